@@ -1,0 +1,18 @@
+import { defineConfig } from "vitest/config";
+
+const suite = (name: string, folder: string) => ({
+  extends: true as const,
+  test: { name, include: [`${folder}/**/*.test.ts`] },
+});
+
+export default defineConfig({
+  test: {
+    projects: [suite("interop", "tests"), suite("conformance", "conformance"), suite("browser", "browser")],
+    setupFiles: ["../vitest.setup.ts"],
+    // Each file starts real peers, which want the machine to themselves.
+    fileParallelism: false,
+    testTimeout: 300_000,
+    // The first run of a file may install its Python environment.
+    hookTimeout: 1_200_000,
+  },
+});

@@ -1,0 +1,67 @@
+import type { DType, Shape, Tensor } from "@pollen-ml/tensor-serialization";
+
+export type Tensors = Readonly<Record<string, Tensor>>;
+export type ParameterValue = boolean | number | bigint | string;
+export type Parameters = Readonly<Record<string, ParameterValue>>;
+
+export interface TensorInfo {
+  readonly name: string;
+  readonly dtype: DType;
+  /** The whole shape, batch axis included. -1 marks a dimension of any size. */
+  readonly shape: Shape;
+  /** Inputs only: a request may leave it out. */
+  readonly optional?: boolean;
+}
+
+export interface ModelInfo {
+  readonly name: string;
+  readonly version: string;
+  /** What runs the model, such as `onnxruntime_onnx`. */
+  readonly platform: string;
+  readonly inputs: readonly TensorInfo[];
+  readonly outputs: readonly TensorInfo[];
+  /** The most rows along axis 0 in one request. 0 means that there is no batch axis. */
+  readonly maxBatchSize: number;
+  /** A request gets any number of responses, so only `stream` serves it. */
+  readonly decoupled?: boolean;
+  /** Every request belongs to a sequence. */
+  readonly stateful?: boolean;
+}
+
+/** Requests with one id run in order on one worker, which may keep state between them. */
+export interface SequenceStep {
+  readonly id: string | number | bigint;
+  readonly start: boolean;
+  readonly end: boolean;
+}
+
+export interface InferRequest {
+  readonly inputs: Tensors;
+  /** The outputs to return. All of them when absent. */
+  readonly outputs?: readonly string[];
+  readonly id?: string;
+  readonly parameters?: Parameters;
+  /** 1 is served first. Absent, 0 or out of range means the model's default level. */
+  readonly priority?: number;
+  /** The longest wait in the queue, where the model's queue policy lets callers shorten it. */
+  readonly timeoutMicros?: number;
+  readonly sequence?: SequenceStep;
+  readonly signal?: AbortSignal;
+}
+
+export interface InferResponse {
+  readonly outputs: Tensors;
+  readonly parameters?: Parameters;
+}
+
+/** Anything that answers requests. Front doors know nothing else, so every model works through each. */
+export interface Model {
+  readonly info: ModelInfo;
+  infer(request: InferRequest): Promise<InferResponse>;
+  /** The responses to one request: exactly one, unless the model is decoupled. */
+  stream(request: InferRequest): AsyncIterable<InferResponse>;
+  /** The work in a request, in the model's own unit (rows or tokens). At least 1. */
+  cost(request: InferRequest): number;
+  /** Finishes the requests that it has accepted, then frees everything. */
+  stop(): Promise<void>;
+}
