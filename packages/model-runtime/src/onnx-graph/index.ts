@@ -1,0 +1,3 @@
+export { OnnxGraph, type OnnxGraphOptions, type SaveOptions } from "./graph.js";
+export type { Attribute, Dimension, ExternalTensor } from "./messages.js";
+export { ONNX_TYPES } from "./schema.js";
