@@ -5,6 +5,9 @@ import { cacheDirectory, repositoryRoot } from "./paths.js";
 
 const PYTHON_VERSION = "3.11";
 
+// Peers inherit this. ONNX Runtime and the hub client report usage to their makers unless told not to.
+Object.assign(process.env, { ORT_DISABLE_TELEMETRY: "1", HF_HUB_DISABLE_TELEMETRY: "1", DO_NOT_TRACK: "1" });
+
 function run(command: string, ...args: string[]): void {
   execFileSync(command, args, { stdio: ["ignore", "ignore", "inherit"] });
 }

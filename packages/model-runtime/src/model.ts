@@ -1,4 +1,5 @@
 import type { DType, Shape, Tensor } from "@pollen-ml/tensor-serialization";
+import type { ModelStatistics } from "./statistics.js";
 
 export type Tensors = Readonly<Record<string, Tensor>>;
 export type ParameterValue = boolean | number | bigint | string;
@@ -57,6 +58,7 @@ export interface InferResponse {
 /** Anything that answers requests. Front doors know nothing else, so every model works through each. */
 export interface Model {
   readonly info: ModelInfo;
+  readonly statistics: ModelStatistics;
   infer(request: InferRequest): Promise<InferResponse>;
   /** The responses to one request: exactly one, unless the model is decoupled. */
   stream(request: InferRequest): AsyncIterable<InferResponse>;

@@ -1,0 +1,170 @@
+import { messageOf, PollenError } from "@pollen-ml/core";
+import type { Model } from "./model.js";
+
+export interface LoadOptions {
+  /** A configuration to use in place of the stored one, in the source's own format. */
+  readonly config?: string;
+  readonly signal?: AbortSignal;
+}
+
+/** Somewhere that models come from, such as a repository folder or one hub id. */
+export interface ModelSource {
+  names(): Promise<string[]>;
+  /** Every version under a name, with any companions that load and unload together with it. */
+  open(name: string, options: LoadOptions): Promise<Model[]>;
+}
+
+export interface IndexEntry {
+  readonly name: string;
+  readonly version?: string;
+  /** Absent for a model that has never been loaded. */
+  readonly state?: "READY" | "LOADING" | "UNAVAILABLE";
+  readonly reason?: string;
+}
+
+interface Slot {
+  models: readonly Model[];
+  state: NonNullable<IndexEntry["state"]>;
+  failure?: string;
+  /** Loads and unloads of one name happen in the order they were asked for. */
+  lastChange: Promise<unknown>;
+}
+
+/** The models of a node by name and version. Every front door looks them up here. */
+export class ModelRegistry {
+  /** Called after the set of ready models changes. */
+  readonly listeners = new Set<() => void>();
+  readonly #sources: ModelSource[];
+  readonly #slots = new Map<string, Slot>();
+  /** Newest version first. */
+  #versionsByName = new Map<string, Model[]>();
+
+  constructor(sources: readonly ModelSource[] = []) {
+    this.#sources = [...sources];
+  }
+
+  /** False while a model that was asked for is still loading or has failed to. */
+  get ready(): boolean {
+    return [...this.#slots.values()].every(
+      ({ models, state, failure }) => models.length > 0 || (state !== "LOADING" && !failure),
+    );
+  }
+
+  /** The newest version unless one is named. */
+  find(name: string, version = ""): Model | undefined {
+    const versions = this.#versionsByName.get(name);
+    return version === "" ? versions?.[0] : versions?.find(({ info }) => info.version === version);
+  }
+
+  get(name: string, version = ""): Model {
+    const model = this.find(name, version);
+    if (model) return model;
+    const slot = this.#slots.get(name);
+    const versions = this.versions(name).map(({ info }) => info.version);
+    if (versions.length === 0 && slot?.state === "LOADING") {
+      throw new PollenError("UNAVAILABLE", `model '${name}' is still loading`);
+    }
+    let cause = "is not found";
+    if (versions.length > 0) cause = `version ${version} is not found; it has [${versions}]`;
+    else if (slot) cause = slot.failure ? `failed to load: ${slot.failure}` : "has been unloaded";
+    throw new PollenError("NOT_FOUND", `Request for unknown model: '${name}' ${cause}`);
+  }
+
+  versions(name: string): readonly Model[] {
+    return this.#versionsByName.get(name) ?? [];
+  }
+
+  models(): Model[] {
+    return [...this.#versionsByName.values()].flat();
+  }
+
+  /** The names that the sources offer, loaded or not. */
+  async availableNames(): Promise<string[]> {
+    return [...new Set((await Promise.all(this.#sources.map((source) => source.names()))).flat())];
+  }
+
+  async index(): Promise<IndexEntry[]> {
+    const names = new Set([...(await this.availableNames()), ...this.#slots.keys()]);
+    const entries = this.models().map(
+      ({ info }): IndexEntry => ({ name: info.name, version: info.version, state: "READY" }),
+    );
+    for (const name of names) {
+      const slot = this.#slots.get(name);
+      if (!slot) entries.push({ name });
+      else if (slot.state === "LOADING" && slot.models.length === 0)
+        entries.push({ name, state: slot.state });
+      else if (slot.models.length === 0)
+        entries.push({ name, state: slot.state, reason: slot.failure ?? "unloaded" });
+    }
+    return entries.sort((a, b) => a.name.localeCompare(b.name));
+  }
+
+  /** Serves models that the caller has built, in place of any others under the first one's name. */
+  add(...models: [Model, ...Model[]]): Promise<void> {
+    return this.#replace(models[0].info.name, async () => models);
+  }
+
+  /** Loads or reloads a name from its source. Until that succeeds, the old model goes on serving. */
+  async load(name: string, options: LoadOptions = {}): Promise<void> {
+    const offers = await Promise.all(
+      this.#sources.map(async (source) => (await source.names()).includes(name)),
+    );
+    const sources = this.#sources.filter((_, index) => offers[index]);
+    if (sources.length === 0) throw new PollenError("NOT_FOUND", `there is no model '${name}' to load`);
+    return this.#replace(name, () => {
+      if (sources.length > 1)
+        throw new PollenError("ALREADY_EXISTS", `two models are named '${name}'; rename one`);
+      return sources[0].open(name, options);
+    });
+  }
+
+  /** Resolves once the model's requests have ended and its memory is free. */
+  async unload(name: string): Promise<void> {
+    if (this.#slots.has(name)) await this.#replace(name, async () => []);
+  }
+
+  async stop(): Promise<void> {
+    await Promise.all([...this.#slots.keys()].map((name) => this.unload(name)));
+  }
+
+  #replace(name: string, open: () => Promise<Model[]>): Promise<void> {
+    const slot = this.#slots.get(name) ?? { models: [], state: "LOADING", lastChange: Promise.resolve() };
+    this.#slots.set(name, slot);
+    const change = slot.lastChange.then(async () => {
+      slot.state = "LOADING";
+      let outgoing: readonly Model[] = [];
+      try {
+        const incoming = await open();
+        outgoing = incoming;
+        this.#requireFreeNames(slot, incoming);
+        [outgoing, slot.models, slot.failure] = [slot.models, incoming, undefined];
+        this.#reindex();
+      } catch (error) {
+        slot.failure = messageOf(error);
+        throw error;
+      } finally {
+        slot.state = slot.models.length > 0 ? "READY" : "UNAVAILABLE";
+        await Promise.all(outgoing.map((model) => model.stop()));
+      }
+    });
+    slot.lastChange = change.catch(() => {});
+    return change;
+  }
+
+  #requireFreeNames(slot: Slot, incoming: readonly Model[]): void {
+    for (const { info } of incoming) {
+      if (this.versions(info.name).some((model) => !slot.models.includes(model))) {
+        throw new PollenError("ALREADY_EXISTS", `two models are named '${info.name}'; rename one`);
+      }
+    }
+  }
+
+  #reindex(): void {
+    const models = [...this.#slots.values()].flatMap((slot) => slot.models);
+    models.sort((a, b) => Number(b.info.version) - Number(a.info.version));
+    this.#versionsByName = new Map();
+    for (const model of models)
+      this.#versionsByName.set(model.info.name, [...this.versions(model.info.name), model]);
+    for (const listener of this.listeners) listener();
+  }
+}

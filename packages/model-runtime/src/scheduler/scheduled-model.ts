@@ -1,0 +1,238 @@
+import { PollenError } from "@pollen-ml/core";
+import { BaseModel } from "../base-model.js";
+import type { InferRequest, InferResponse, ModelInfo, Tensors } from "../model.js";
+import { rowCount } from "../validate.js";
+import { abortListeners } from "./abort-listeners.js";
+import { BatchQueue, type Queued } from "./batch-queue.js";
+import {
+  type BatchRunner,
+  DEFAULT_MAX_QUEUE_BYTES,
+  DEFAULT_MAX_QUEUE_SIZE,
+  type QueuePolicy,
+  type SchedulerOptions,
+} from "./options.js";
+
+interface Task extends Queued {
+  readonly request: InferRequest;
+  readonly priority: number;
+  readonly bytes: number;
+  readonly arrivedAt: number;
+  readonly hadCompany: boolean;
+  readonly resolve: (response: InferResponse) => void;
+  readonly reject: (error: unknown) => void;
+  readonly cancel: () => void;
+  readonly abortListeners: Set<() => void> | undefined;
+  timer: NodeJS.Timeout | undefined;
+}
+
+const MAX_TIMER_MS = 2 ** 31 - 1;
+
+/** A model whose requests wait in one bounded priority queue and reach its runner in batches. */
+export class ScheduledModel extends BaseModel {
+  readonly #runner: BatchRunner;
+  readonly #options: SchedulerOptions;
+  readonly #maxBatchCost: number;
+  readonly #queue = new BatchQueue<Task>();
+  readonly #queuedByPriority = new Map<number, number>();
+  #queuedBytes = 0;
+  #runningBatches = 0;
+  #dispatchPending = false;
+  #delayTimer: NodeJS.Timeout | undefined;
+
+  constructor(info: ModelInfo, runner: BatchRunner, options: SchedulerOptions = {}) {
+    super(info);
+    this.#runner = runner;
+    this.#options = options;
+    this.#maxBatchCost = options.maxBatchCost ?? info.maxBatchSize;
+    runner.onSlotFreed = () => this.#dispatchSoon();
+  }
+
+  override cost(request: InferRequest): number {
+    return this.#options.cost?.(request) ?? super.cost(request);
+  }
+
+  protected execute(request: InferRequest): Promise<InferResponse> {
+    return new Promise((resolve, reject) => {
+      const priority = this.#priorityOf(request);
+      const policy = this.#options.queuePolicyByPriority?.[priority] ?? this.#options.queuePolicy ?? {};
+      const bytes = byteLength(request.inputs);
+      this.#requireRoom(priority, policy, bytes);
+
+      const arrivedAt = performance.now();
+      const task: Task = {
+        key: this.#batchKey(request),
+        cost: this.cost(request),
+        level: priority,
+        rank: arrivedAt,
+        request,
+        priority,
+        bytes,
+        arrivedAt,
+        hadCompany: this.statistics.inFlight > 1,
+        resolve,
+        reject,
+        cancel: () => this.#refuse(task, request.signal?.reason),
+        abortListeners: request.signal && abortListeners(request.signal),
+        timer: undefined,
+      };
+      task.abortListeners?.add(task.cancel);
+      this.#armTimeout(task, policy);
+      this.#queue.add(task);
+      this.#countQueued(task, 1);
+      this.#dispatchSoon();
+    });
+  }
+
+  protected override release(): Promise<void> {
+    clearTimeout(this.#delayTimer);
+    return this.#runner.stop();
+  }
+
+  #priorityOf({ priority = 0 }: InferRequest): number {
+    const levels = this.#options.priorityLevels ?? 1;
+    const known = Number.isInteger(priority) && priority >= 1 && priority <= levels;
+    return known ? priority : (this.#options.defaultPriority ?? levels);
+  }
+
+  #batchKey(request: InferRequest): string {
+    if (this.#maxBatchCost === 0) return "";
+    if (this.#options.batchKey) return this.#options.batchKey(request);
+    let key = "";
+    for (const { name } of this.info.inputs) {
+      const shape = request.inputs[name]?.shape;
+      key += shape ? ";" : "-";
+      for (let axis = 1; shape && axis < shape.length; axis++) key += `${shape[axis]},`;
+    }
+    return key;
+  }
+
+  #requireRoom(priority: number, policy: QueuePolicy, bytes: number): void {
+    const maxSize = policy.maxQueueSize || DEFAULT_MAX_QUEUE_SIZE;
+    const maxBytes = this.#options.maxQueueBytes ?? DEFAULT_MAX_QUEUE_BYTES;
+    let limit: string;
+    if ((this.#queuedByPriority.get(priority) ?? 0) >= maxSize)
+      limit = `${maxSize} requests (max_queue_size)`;
+    else if (this.#queue.size > 0 && this.#queuedBytes + bytes > maxBytes)
+      limit = `${maxBytes} bytes (maxQueueBytes)`;
+    else return;
+    throw new PollenError("UNAVAILABLE", `the queue of model '${this.info.name}' is full at ${limit}`);
+  }
+
+  #armTimeout(task: Task, policy: QueuePolicy): void {
+    const requested = policy.allowTimeoutOverride !== false && task.request.timeoutMicros;
+    const micros = Math.min(policy.timeoutMicros || Infinity, requested || Infinity);
+    if (micros / 1000 > MAX_TIMER_MS) return;
+    task.timer = setTimeout(() => {
+      if (policy.timeoutAction === "delay") {
+        this.#queue.remove(task);
+        task.level = Infinity;
+        this.#queue.add(task);
+      } else {
+        const message = `request timeout expired after ${micros} µs in the queue of model '${this.info.name}'`;
+        this.#refuse(task, new PollenError("UNAVAILABLE", message));
+      }
+    }, micros / 1000);
+  }
+
+  #countQueued(task: Task, change: 1 | -1): void {
+    this.#queuedByPriority.set(task.priority, (this.#queuedByPriority.get(task.priority) ?? 0) + change);
+    this.#queuedBytes += change * task.bytes;
+    this.statistics.queued += change;
+  }
+
+  #leaveQueue(task: Task): void {
+    this.#countQueued(task, -1);
+    task.abortListeners?.delete(task.cancel);
+    clearTimeout(task.timer);
+  }
+
+  #refuse(task: Task, reason: unknown): void {
+    this.#queue.remove(task);
+    this.#leaveQueue(task);
+    task.reject(reason);
+  }
+
+  // Waiting for the end of this turn of the event loop gathers the requests that arrived together.
+  #dispatchSoon(): void {
+    if (this.#dispatchPending || this.#queue.size === 0) return;
+    this.#dispatchPending = true;
+    setImmediate(() => {
+      this.#dispatchPending = false;
+      this.#dispatch();
+    });
+  }
+
+  #dispatch(): void {
+    for (let slots = this.#runner.freeSlots; slots > 0; slots = this.#runner.freeSlots) {
+      const lane = this.#queue.nextLane(this.#isReady);
+      if (!lane) return;
+      const batch = this.#queue.take(lane, this.#batchCostLimit(lane[0], slots));
+      for (const task of batch) this.#leaveQueue(task);
+      void this.#runBatch(batch);
+    }
+  }
+
+  #batchCostLimit(first: Task, freeSlots: number): number {
+    // An operator who sets a delay has chosen full batches over latency.
+    if (this.#options.maxQueueDelayMicros) return this.#maxBatchCost;
+    const preferred = this.#runner.preferredBatchCost?.(first.request) ?? Infinity;
+    return Math.min(this.#maxBatchCost, preferred, Math.ceil(this.#queue.cost / freeSlots));
+  }
+
+  readonly #isReady = (lane: readonly Task[]): boolean => {
+    const { maxQueueDelayMicros, fullBatchCost = this.#maxBatchCost } = this.#options;
+    const isLone = this.#queue.size === 1 && this.#runningBatches === 0;
+    if (!maxQueueDelayMicros || isLone) return true;
+
+    const waitMs = lane[0].arrivedAt + maxQueueDelayMicros / 1000 - performance.now();
+    if (waitMs <= 0 || lane.reduce((cost, task) => cost + task.cost, 0) >= fullBatchCost) return true;
+    this.#delayTimer ??= setTimeout(
+      () => {
+        this.#delayTimer = undefined;
+        this.#dispatch();
+      },
+      Math.min(waitMs, MAX_TIMER_MS),
+    );
+    return false;
+  };
+
+  async #runBatch(batch: readonly Task[]): Promise<void> {
+    this.#runningBatches++;
+    await this.#answer(batch);
+    this.#runningBatches--;
+    this.#dispatch();
+  }
+
+  async #answer(batch: readonly Task[]): Promise<void> {
+    const startedAt = performance.now();
+    const requests = batch.map((task) => task.request);
+    let responses: readonly InferResponse[];
+    try {
+      const crowded = this.#queue.size > 0 || batch.some((task) => task.hadCompany);
+      responses = await this.#runner.run(requests, crowded);
+    } catch (error) {
+      if (batch.length === 1) return batch[0].reject(error);
+      // Halving finds the request at fault, and its neighbours still get their answers.
+      const half = batch.length >> 1;
+      await this.#answer(batch.slice(0, half));
+      return this.#answer(batch.slice(half));
+    }
+
+    let rows = 0;
+    batch.forEach((task, index) => {
+      rows += rowCount(this.info, task.request);
+      this.statistics.queue.add(startedAt - task.arrivedAt);
+      task.resolve(responses[index]);
+    });
+    this.statistics.recordExecution(rows, batch.length, performance.now() - startedAt);
+  }
+}
+
+function byteLength(tensors: Tensors): number {
+  let bytes = 0;
+  for (const name in tensors) {
+    const { data } = tensors[name];
+    bytes += Array.isArray(data) ? data.reduce((sum, element) => sum + element.length, 0) : data.byteLength;
+  }
+  return bytes;
+}
