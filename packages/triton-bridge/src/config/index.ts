@@ -1,0 +1,30 @@
+export { ModelConfigGenerator } from "./generator.js";
+export { createConfig, parseConfigJson } from "./json.js";
+export {
+  type DataType,
+  type DynamicBatchingConfig,
+  dataTypeOf,
+  dtypeOf,
+  type InstanceGroupConfig,
+  type ModelConfig,
+  type ModelConfigInit,
+  type ModelInputConfig,
+  type ModelOutputConfig,
+  type ModelTensorConfig,
+  type QueuePolicyConfig,
+  type VersionPolicyConfig,
+} from "./model-config.js";
+export type { ParsedConfig } from "./normalise.js";
+export { ModelConfigParser } from "./parser.js";
+export { formatConfigText, parseConfigText } from "./text.js";
+export {
+  DeviceKind,
+  type DynamicBatcher,
+  type ModelWarmup,
+  type QueuePolicy,
+  type TensorSpec,
+  TimeoutAction,
+  TritonModelConfig,
+  type TritonModelConfigInit,
+  type WarmupInput,
+} from "./triton-model-config.js";

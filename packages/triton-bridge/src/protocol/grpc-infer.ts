@@ -1,0 +1,59 @@
+import type { InferResponse } from "@pollen-ml/model-runtime";
+import type { ModelInferRequest, ModelInferResponse } from "./grpc-messages.js";
+import { readParameters, readTensors, writeParameters, writeTensors } from "./grpc-values.js";
+import { draftRequest, type ModelId, type WireRequest, type WireResponse } from "./messages.js";
+import { addRequestedOutput, readRequestParameters, writeRequestParameters } from "./parameters.js";
+
+export function encodeGrpcRequest(model: ModelId, request: WireRequest): ModelInferRequest {
+  const raw: Uint8Array[] = [];
+  return {
+    model_name: model.name,
+    model_version: model.version,
+    id: request.id,
+    parameters: writeParameters(writeRequestParameters(request)),
+    inputs: writeTensors(request.inputs, raw),
+    outputs: request.outputs?.map((name) => ({
+      name,
+      parameters: writeParameters(request.outputParameters?.[name]),
+    })),
+    raw_input_contents: raw,
+  };
+}
+
+/** The tensors view the message's bytes where alignment allows. The caller reads the model's name itself. */
+export function decodeGrpcRequest(message: ModelInferRequest): WireRequest {
+  const request = draftRequest(message.id, readTensors("input", message.inputs, message.raw_input_contents));
+  const parameters = readParameters(message.parameters);
+  if (parameters) readRequestParameters(request, parameters, "INVALID_ARGUMENT");
+  for (const output of message.outputs ?? []) {
+    addRequestedOutput(request, output.name, readParameters(output.parameters));
+  }
+  return request;
+}
+
+/** Writes every output of `response`. On a stream, add `triton_final_response` to its parameters first. */
+export function encodeGrpcResponse(
+  model: ModelId,
+  request: WireRequest,
+  response: InferResponse,
+): ModelInferResponse {
+  const raw: Uint8Array[] = [];
+  return {
+    model_name: model.name,
+    model_version: model.version,
+    id: request.id,
+    parameters: writeParameters(response.parameters),
+    outputs: writeTensors(response.outputs, raw),
+    raw_output_contents: raw,
+  };
+}
+
+export function decodeGrpcResponse(message: ModelInferResponse): WireResponse {
+  return {
+    modelName: message.model_name,
+    modelVersion: message.model_version,
+    id: message.id ?? "",
+    parameters: readParameters(message.parameters),
+    outputs: readTensors("output", message.outputs, message.raw_output_contents),
+  };
+}

@@ -1,0 +1,69 @@
+import type { MethodDefinition } from "@grpc/grpc-js";
+import protobuf from "protobufjs";
+import type { ModelInferRequest, ModelInferResponse, ModelStreamInferResponse } from "./grpc-messages.js";
+import { schema } from "./schema.js";
+
+/** A control message as a plain object: enums by name, 64-bit integers as numbers, defaults filled in. */
+// biome-ignore lint/suspicious/noExplicitAny: the `.proto` file holds the types, and each caller narrows its own
+export type ControlMessage = Record<string, any>;
+
+export type ControlMethod =
+  | `Server${"Live" | "Ready" | "Metadata"}`
+  | `Model${"Ready" | "Metadata" | "Config" | "Statistics"}`
+  | `Repository${"Index" | "ModelLoad" | "ModelUnload"}`
+  | `${"System" | "Cuda"}SharedMemory${"Status" | "Register" | "Unregister"}`
+  | "TraceSetting"
+  | "LogSettings";
+
+export type InferenceService = Record<ControlMethod, MethodDefinition<ControlMessage, ControlMessage>> & {
+  ModelInfer: MethodDefinition<ModelInferRequest, ModelInferResponse>;
+  ModelStreamInfer: MethodDefinition<ModelInferRequest, ModelStreamInferResponse>;
+};
+
+const SERVICE_NAME = "inference.GRPCInferenceService";
+const PLAIN_OBJECT = { longs: Number, enums: String, defaults: true, oneofs: true };
+const ROOM_FOR_FIELDS_BYTES = 256;
+const ROOM_PER_TENSOR_BYTES = 64;
+
+function controlCodec(type: protobuf.Type) {
+  return {
+    serialize: (message: object) => type.encode(type.fromObject(message)).finish(true) as Buffer,
+    deserialize: (bytes: Buffer): object => type.toObject(type.decode(bytes), PLAIN_OBJECT),
+  };
+}
+
+/** Inference messages skip the conversions, and are written into a buffer that need not grow. */
+function inferenceCodec(type: protobuf.Type) {
+  return {
+    serialize(message: ControlMessage): Buffer {
+      const raw: readonly Uint8Array[] =
+        message.raw_input_contents ?? (message.infer_response ?? message).raw_output_contents ?? [];
+      let size = ROOM_FOR_FIELDS_BYTES;
+      for (const bytes of raw) size += ROOM_PER_TENSOR_BYTES + bytes.length;
+      const writer = protobuf.Writer.create();
+      writer.buf = Buffer.allocUnsafe(size);
+      return type.encode(message, writer).finish(true) as Buffer;
+    },
+    deserialize: (bytes: Buffer): object => type.decode(bytes),
+  };
+}
+
+function defineMethod(method: protobuf.Method): MethodDefinition<object, object> {
+  const codec = method.name.endsWith("Infer") ? inferenceCodec : controlCodec;
+  const request = codec(method.resolvedRequestType as protobuf.Type);
+  const response = codec(method.resolvedResponseType as protobuf.Type);
+  return {
+    path: `/${SERVICE_NAME}/${method.name}`,
+    requestStream: Boolean(method.requestStream),
+    responseStream: Boolean(method.responseStream),
+    requestSerialize: request.serialize,
+    requestDeserialize: request.deserialize,
+    responseSerialize: response.serialize,
+    responseDeserialize: response.deserialize,
+  };
+}
+
+/** `GRPCInferenceService` for grpc-js: pass it to `Server.addService`. */
+export const inferenceService = Object.fromEntries(
+  schema.lookupService(SERVICE_NAME).methodsArray.map((method) => [method.name, defineMethod(method)]),
+) as unknown as InferenceService;

@@ -1,0 +1,23 @@
+export {
+  decodeGrpcRequest,
+  decodeGrpcResponse,
+  encodeGrpcRequest,
+  encodeGrpcResponse,
+} from "./grpc-infer.js";
+export type { ModelInferRequest, ModelInferResponse, ModelStreamInferResponse } from "./grpc-messages.js";
+export {
+  type ControlMessage,
+  type ControlMethod,
+  type InferenceService,
+  inferenceService,
+} from "./grpc-service.js";
+export { HEADER_LENGTH, type HttpBody } from "./http-body.js";
+export {
+  decodeHttpRequest,
+  decodeHttpResponse,
+  encodeHttpRequest,
+  encodeHttpResponse,
+} from "./http-infer.js";
+export { parseJson, stringifyElements } from "./json.js";
+export type { ModelId, WireRequest, WireResponse } from "./messages.js";
+export { codeOfGrpcStatus, codeOfHttpStatus, TRITON_GRPC_STATUS, TRITON_HTTP_STATUS } from "./status.js";
