@@ -1,0 +1,50 @@
+import { execFile } from "node:child_process";
+import { dirname, join } from "node:path";
+import { promisify } from "node:util";
+import { python } from "./python.js";
+
+export interface PerfAnalyzerOptions {
+  /** `host:port`. */
+  readonly address: string;
+  readonly protocol: "http" | "grpc";
+  readonly model: string;
+  readonly concurrency?: number;
+  readonly batchSize?: number;
+  /** The dimensions after the batch axis, for each input that has free ones. */
+  readonly shapes?: Readonly<Record<string, readonly number[]>>;
+  /** `zero`, `random` (the default) or the path of a JSON file of requests. */
+  readonly inputData?: string;
+  /** The length of one window. The figure is the mean of three, so a run takes about 3.6 times this. */
+  readonly windowMs?: number;
+  /** More flags, such as `--streaming`. */
+  readonly args?: readonly string[];
+}
+
+/** Runs NVIDIA's load generator and returns its requests per second. Rejects if a request fails. */
+export async function perfAnalyzer(options: PerfAnalyzerOptions): Promise<number> {
+  const { address, protocol, model, concurrency = 1, batchSize = 1, windowMs = 1000 } = options;
+  const bin = dirname(python("perf-analyzer"));
+  const { stdout, stderr } = await promisify(execFile)(
+    join(bin, "perf_analyzer"),
+    [
+      ...["-u", address, "-i", protocol, "-m", model, "-b", String(batchSize)],
+      `--concurrency-range=${concurrency}`,
+      `--measurement-interval=${windowMs}`,
+      // Take the first three windows as they come, so that every run has the same length.
+      "--stability-percentage=999",
+      `--input-data=${options.inputData ?? "random"}`,
+      ...Object.entries(options.shapes ?? {}).map(([name, shape]) => `--shape=${name}:${shape.join(",")}`),
+      ...(protocol === "grpc" ? ["--async", "--max-threads=1"] : []),
+      ...(options.args ?? []),
+    ],
+    {
+      env: {
+        ...process.env,
+        LD_LIBRARY_PATH: join(bin, "../lib/python3.11/site-packages/nvidia/cuda_runtime/lib"),
+      },
+    },
+  );
+  const rows = stdout.match(/throughput: ([\d.e+]+) infer\/sec/);
+  if (!rows || /had error|Failed/.test(stderr)) throw new Error(`perf_analyzer failed:\n${stdout}${stderr}`);
+  return Number(rows[1]) / batchSize;
+}
