@@ -1,0 +1,77 @@
+import { Command, Option } from "commander";
+import { dataDirOption, port, repeatable, wholeNumber, withExample } from "../cli/options.js";
+
+export interface ServeOptions {
+  readonly models: readonly string[];
+  readonly host: string;
+  readonly httpPort: number;
+  readonly grpcPort: number;
+  readonly metricsPort: number;
+  readonly token?: string;
+  readonly allowedHost?: string[];
+  readonly maxRequestBytes?: number;
+  readonly modelControlMode: "none" | "explicit";
+  readonly loadModel?: string[];
+  readonly device: "cpu" | "cuda";
+  readonly threads?: number;
+  readonly dataDir?: string;
+  readonly logLevel: string;
+}
+
+export function serveCommand(): Command {
+  const command = new Command("serve")
+    .description("serve models until stopped")
+    .argument(
+      "[models...]",
+      "hub ids (owner/name[@revision]), model folders, .onnx files or Triton repositories",
+    )
+    .option("--host <address>", "where inference listens; beyond loopback it needs a token", "127.0.0.1")
+    .option("--http-port <port>", "the HTTP port", port, 8000)
+    .option("--grpc-port <port>", "the gRPC port", port, 8001)
+    .option("--metrics-port <port>", "the port of Prometheus metrics", port, 8002)
+    .option("--token <token>", "the token that inference needs (default: none on loopback, else generated)")
+    .option(
+      "--allowed-host <name>",
+      "a further Host name to answer to, such as a proxy's; repeatable",
+      repeatable,
+    )
+    .option(
+      "--max-request-bytes <bytes>",
+      "the largest request (default: 64 MiB over HTTP, 512 MiB over gRPC)",
+      wholeNumber(1),
+    )
+    .addOption(
+      new Option("--model-control-mode <mode>", "explicit lets callers load and unload models")
+        .choices(["none", "explicit"])
+        .default("none"),
+    )
+    .option(
+      "--load-model <name>",
+      "in explicit mode, a repository's model to load at start, or *; repeatable",
+      repeatable,
+    )
+    .addOption(new Option("--device <device>", "where models run").choices(["cpu", "cuda"]).default("cpu"))
+    .option(
+      "--threads <count>",
+      "the threads for all models (default: the CPUs available)",
+      wholeNumber(1, 1024),
+    )
+    .addOption(dataDirOption())
+    .addOption(
+      new Option("--log-level <level>", "the least that is logged")
+        .choices(["debug", "info", "warn", "error", "silent"])
+        .default("info"),
+    )
+    .option(
+      "--config <file>",
+      "a YAML or JSON file of these options and `models`; flags and POLLEN_* variables win",
+    )
+    .action(async (models: string[]) => {
+      const { resolveOptions } = await import("../serve/config.js");
+      const { serve } = await import("../serve/run.js");
+      await serve(await resolveOptions(command, models));
+    });
+  for (const option of command.options)
+    option.env(`POLLEN_${option.name().toUpperCase().replaceAll("-", "_")}`);
+  return withExample(command, "pollen serve Xenova/all-MiniLM-L6-v2 ./model_repository");
+}

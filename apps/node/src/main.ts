@@ -1,0 +1,24 @@
+import { createRequire } from "node:module";
+import { messageOf } from "@pollen-ml/core";
+import { Command } from "commander";
+import { withExample } from "./cli/options.js";
+import { serveCommand } from "./commands/serve.js";
+import { statusCommand } from "./commands/status.js";
+
+const program = new Command("pollen")
+  .description("Serves models to Triton, OpenAI, Ray Jobs and hivemind clients")
+  .version(createRequire(import.meta.url)("../package.json").version)
+  .addCommand(serveCommand())
+  .addCommand(statusCommand());
+
+try {
+  await withExample(program, "pollen serve Xenova/all-MiniLM-L6-v2").parseAsync();
+} catch (error) {
+  console.error(
+    `error: ${messageOf(error)
+      .trim()
+      .replace(/\s*\n\s*/g, " ")}`,
+  );
+  // Not `process.exit`, which would abort the process while a model is running on a worker.
+  process.exitCode = 1;
+}

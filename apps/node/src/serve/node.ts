@@ -1,0 +1,81 @@
+import { isLoopback } from "@pollen-ml/http-guard";
+import { ComputePool, ModelRegistry } from "@pollen-ml/model-runtime";
+import type { TritonServer } from "@pollen-ml/triton-bridge/server";
+import type { FastifyPluginAsync } from "fastify";
+import type { Logger } from "pino";
+import type { ServeOptions } from "../commands/serve.js";
+import { DataDirectory } from "../data-directory.js";
+import { nodeStatus, STATUS_PATH } from "../status/report.js";
+import { loadModels } from "./load-models.js";
+import { resolveSource } from "./sources.js";
+
+export const INFERENCE_TOKEN_FILE = "inference-token";
+
+export interface Node {
+  readonly options: ServeOptions;
+  readonly dataDirectory: DataDirectory;
+  readonly registry: ModelRegistry;
+  readonly server: TritonServer;
+  /** Present when inference needs one. */
+  readonly token: string | undefined;
+}
+
+export interface Lifetime {
+  /** Aborts when the node is asked to stop. */
+  readonly signal: AbortSignal;
+  /** Registers what undoes a step of the start. These run in reverse order, also when the start fails. */
+  onStop(stop: () => unknown): void;
+}
+
+/** Wires the packages into a running node. */
+export async function startNode(options: ServeOptions, log: Logger, lifetime: Lifetime): Promise<Node> {
+  const dataDirectory = new DataDirectory(options.dataDir);
+  lifetime.onStop(await dataDirectory.claim());
+
+  const pool = new ComputePool({ threads: options.threads });
+  const context = { pool, device: options.device, log };
+  const sources = await Promise.all(options.models.map((argument) => resolveSource(argument, context)));
+  const registry = new ModelRegistry(sources);
+  lifetime.onStop(() => registry.stop());
+
+  // Models load on their own threads while the servers' code is read.
+  let loaded = false;
+  const loading = loadModels(registry, sources, options, log, lifetime.signal);
+  const loadingEnded = loading.catch(() => {});
+  lifetime.onStop(() => loadingEnded);
+
+  const status = () => nodeStatus(registry, pool);
+  const statusRoute: FastifyPluginAsync = async (app) => void app.get(STATUS_PATH, status);
+  const token =
+    options.token ?? (isLoopback(options.host) ? undefined : dataDirectory.secret(INFERENCE_TOKEN_FILE));
+  const { startServer } = await import("@pollen-ml/triton-bridge/server");
+  const server = await startServer(registry, {
+    host: options.host,
+    httpPort: options.httpPort,
+    grpcPort: options.grpcPort,
+    metricsPort: options.metricsPort,
+    token,
+    allowedHosts: options.allowedHost,
+    modelControl: options.modelControlMode,
+    maxRequestBytes: options.maxRequestBytes,
+    isReady: () => loaded,
+    plugins: [statusRoute],
+  });
+  lifetime.onStop(() => server.stop());
+
+  const { http, grpc, metrics } = server.addresses;
+  dataDirectory.writeRecord({
+    http: `http://${reachable(http)}`,
+    grpc: `grpc://${reachable(grpc)}`,
+    metrics: `http://${reachable(metrics)}/metrics`,
+    token,
+  });
+  await loading;
+  loaded = true;
+  return { options, dataDirectory, registry, server, token };
+}
+
+/** The address at which this machine reaches a listener, which may be bound to every interface. */
+export function reachable(address: string): string {
+  return address.replace(/^(0\.0\.0\.0|\[::\]):/, "127.0.0.1:");
+}

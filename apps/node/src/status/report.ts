@@ -1,0 +1,50 @@
+import type { ComputePool, IndexEntry, ModelRegistry, ModelStatistics } from "@pollen-ml/model-runtime";
+
+export const STATUS_PATH = "/pollen/status";
+
+export interface ModelLoad {
+  readonly requests: number;
+  readonly failures: number;
+  readonly inFlight: number;
+  readonly queued: number;
+  readonly meanLatencyMs: number;
+  readonly meanBatchSize: number;
+}
+
+export interface NodeStatus {
+  readonly uptimeSeconds: number;
+  readonly residentBytes: number;
+  readonly threads: number;
+  readonly models: readonly (IndexEntry & Partial<ModelLoad>)[];
+}
+
+export async function nodeStatus(registry: ModelRegistry, pool: ComputePool): Promise<NodeStatus> {
+  const models = (await registry.index()).map((entry) => {
+    const model = registry.find(entry.name, entry.version);
+    return { ...entry, ...(model && modelLoad(model.statistics)) };
+  });
+  return {
+    uptimeSeconds: Math.round(process.uptime()),
+    residentBytes: process.memoryUsage.rss(),
+    threads: pool.threads,
+    models,
+  };
+}
+
+function modelLoad({
+  success,
+  failure,
+  inFlight,
+  queued,
+  inferenceCount,
+  executionCount,
+}: ModelStatistics): ModelLoad {
+  return {
+    requests: success.count,
+    failures: failure.count,
+    inFlight,
+    queued,
+    meanLatencyMs: success.totalMs / (success.count || 1),
+    meanBatchSize: inferenceCount / (executionCount || 1),
+  };
+}

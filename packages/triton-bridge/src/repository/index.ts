@@ -1,0 +1,1 @@
+export { ModelRepository, type RepositoryOptions } from "./repository.js";

@@ -1,0 +1,55 @@
+import { existsSync } from "node:fs";
+import { readdir, stat } from "node:fs/promises";
+import { join } from "node:path";
+import { invalidArgument } from "@pollen-ml/core";
+import type { VersionPolicyConfig } from "../config/index.js";
+
+export const CONFIG_FILE = "config.pbtxt";
+
+async function subfolders(folder: string): Promise<string[]> {
+  const names = (await readdir(folder)).filter((name) => !name.startsWith("."));
+  // `stat` follows links, which repositories often use; a broken one is not a folder.
+  const entries = await Promise.all(names.map((name) => stat(join(folder, name)).catch(() => undefined)));
+  return names.filter((_, index) => entries[index]?.isDirectory());
+}
+
+/** Newest first. Like Triton, this passes over names that are not numbers or start with 0. */
+async function storedVersions(modelFolder: string): Promise<number[]> {
+  const names = (await subfolders(modelFolder)).filter((name) => /^[1-9]\d*$/.test(name));
+  return names.map(Number).sort((a, b) => b - a);
+}
+
+export async function isModelFolder(folder: string): Promise<boolean> {
+  return existsSync(join(folder, CONFIG_FILE)) || (await storedVersions(folder)).length > 0;
+}
+
+export async function modelNames(repository: string): Promise<string[]> {
+  const names = await subfolders(repository);
+  const isModel = await Promise.all(names.map((name) => isModelFolder(join(repository, name))));
+  return names.filter((_, index) => isModel[index]);
+}
+
+export async function versionsToServe(
+  modelFolder: string,
+  policy: VersionPolicyConfig = {},
+): Promise<number[]> {
+  const stored = await storedVersions(modelFolder);
+  if (stored.length === 0)
+    throw invalidArgument(`${modelFolder} has no version folder, such as 1/model.onnx`);
+  if (policy.all) return stored;
+  if (!policy.specific) return stored.slice(0, policy.latest?.num_versions || 1);
+  const wanted = [...new Set(policy.specific.versions)];
+  if (wanted.length === 0 || wanted.some((version) => !stored.includes(version))) {
+    throw invalidArgument(`version_policy asks for [${wanted}], but ${modelFolder} has [${stored}]`);
+  }
+  return wanted;
+}
+
+/** Triton also takes a folder named like the file, which holds `model.onnx` beside its weights. */
+export async function onnxFile(versionFolder: string, filename: string): Promise<string> {
+  if (/[/\\]|^\.\.?$/.test(filename)) {
+    throw invalidArgument(`default_model_filename must be a name without a folder, got '${filename}'`);
+  }
+  const path = join(versionFolder, filename || "model.onnx");
+  return (await stat(path).catch(() => undefined))?.isDirectory() ? join(path, "model.onnx") : path;
+}

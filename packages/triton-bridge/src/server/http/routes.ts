@@ -1,0 +1,87 @@
+import { PollenError } from "@pollen-ml/core";
+import type { ModelRegistry } from "@pollen-ml/model-runtime";
+import type { FastifyInstance, FastifyReply, FastifyRequest, RouteHandlerMethod } from "fastify";
+import { expectObject, type JsonObject, parseHeader } from "../../protocol/http-body.js";
+import { decodeHttpRequest, encodeHttpResponse, HEADER_LENGTH } from "../../protocol/index.js";
+import type { Control } from "../control.js";
+import type { BodyReader } from "./body.js";
+import { callerSignal } from "./caller-signal.js";
+import { acceptedEncoding, compress, sendBody } from "./reply.js";
+
+type Request = FastifyRequest<{ Params: { name: string; version?: string } }>;
+type Handler = (request: Request, reply: FastifyReply) => unknown;
+
+/** The KServe v2 routes, with Triton's extensions. */
+export function addRoutes(
+  app: FastifyInstance,
+  registry: ModelRegistry,
+  control: Control,
+  bodies: BodyReader,
+): void {
+  // Triton's clients send no Content-Type, so each handler reads the raw body.
+  app.removeAllContentTypeParsers();
+  app.addContentTypeParser("*", (_request, _payload, done) => done(null));
+
+  function route(method: "GET" | "POST", path: string, handler: Handler, config = {}): void {
+    const urls = path.startsWith("MODEL")
+      ? ["/v2/models/:name", "/v2/models/:name/versions/:version"].map((model) =>
+          path.replace("MODEL", model),
+        )
+      : [path];
+    const others = ["GET", "POST", "PUT", "DELETE"].filter((other) => other !== method);
+    for (const url of urls) {
+      app.route({ method, url, config, handler: handler as RouteHandlerMethod });
+      app.route({
+        method: others,
+        url,
+        handler: (_, reply) => reply.code(405).send({ error: "Method Not Allowed" }),
+      });
+    }
+  }
+
+  async function readJson(request: Request): Promise<JsonObject> {
+    const body = await bodies.read(request.raw);
+    return body.length === 0 ? {} : parseHeader(body, body.length);
+  }
+
+  async function infer({ raw, params }: Request, reply: FastifyReply): Promise<void> {
+    const body = await bodies.read(raw);
+    const model = registry.get(params.name, params.version);
+    const request = decodeHttpRequest(body, raw.headers[HEADER_LENGTH] as string | undefined, model.info);
+    request.signal = callerSignal(raw);
+    const response = encodeHttpResponse(model.info, request, await model.infer(request));
+    const encoding = acceptedEncoding(reply);
+    sendBody(reply, encoding ? await compress(response, encoding) : response, encoding);
+  }
+
+  const health = (reply: FastifyReply, healthy: boolean) => reply.code(healthy ? 200 : 400).send();
+  route("GET", "/v2/health/live", (_, reply) => health(reply, true), { public: true });
+  route("GET", "/v2/health/ready", (_, reply) => health(reply, control.serverReady()), { public: true });
+  route("GET", "/v2", () => control.serverMetadata());
+  route("GET", "/v2/models/stats", () => control.statistics());
+
+  route("POST", "MODEL/infer", infer);
+  route("GET", "MODEL", ({ params }) => control.modelMetadata(params.name, params.version));
+  route("GET", "MODEL/ready", ({ params }, reply) =>
+    health(reply, control.modelReady(params.name, params.version)),
+  );
+  route("GET", "MODEL/config", ({ params }) => control.modelConfig(params.name, params.version));
+  route("GET", "MODEL/stats", ({ params }) => control.statistics(params.name, params.version));
+
+  route("POST", "/v2/repository/index", async (request) =>
+    control.index((await readJson(request)).ready === true),
+  );
+  route("POST", "/v2/repository/models/:name/load", async (request, reply) => {
+    const { parameters = {} } = await readJson(request);
+    await control.load(request.params.name, expectObject("'parameters'", parameters));
+    return reply.send();
+  });
+  route("POST", "/v2/repository/models/:name/unload", async (request, reply) => {
+    await control.unload(request.params.name);
+    return reply.send();
+  });
+
+  app.setNotFoundHandler(({ method, url }) => {
+    throw new PollenError("NOT_FOUND", `there is no route ${method} ${url}`);
+  });
+}

@@ -1,0 +1,3 @@
+export { callerSignal } from "./http/caller-signal.js";
+export type { ServerOptions } from "./options.js";
+export { startServer, type TritonServer } from "./server.js";
