@@ -46,7 +46,9 @@ test("with the hub out of reach, the node says so and serves the rest", async ()
   server.close();
   const env = { HF_ENDPOINT: `http://127.0.0.1:${port}`, HF_HUB_CACHE: scratch() };
   const node = await serve(["someone/model", exampleModels], { env });
-  await vi.waitFor(() => expect(node.output.stderr).toMatch(/cannot serve 'model': the hub is out of reach/));
+  await vi.waitFor(() =>
+    expect(node.output.stderr).toMatch(/cannot serve 'model': the hub at .* is out of reach/),
+  );
   expect((await fetch(`${node.http}/v2/health/ready`)).status).toBe(200);
   expect(await pasteRequest(node)).toEqual([2, 4, 6]);
 });

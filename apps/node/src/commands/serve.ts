@@ -18,8 +18,15 @@ export interface ServeOptions {
   readonly logLevel: string;
 }
 
+/** Every option can also be set by its variable, such as POLLEN_HTTP_PORT. */
+class CommandWithEnvironment extends Command {
+  override addOption(option: Option): this {
+    return super.addOption(option.env(`POLLEN_${option.name().toUpperCase().replaceAll("-", "_")}`));
+  }
+}
+
 export function serveCommand(): Command {
-  const command = new Command("serve")
+  const command = new CommandWithEnvironment("serve")
     .description("serve models until stopped")
     .argument(
       "[models...]",
@@ -71,7 +78,5 @@ export function serveCommand(): Command {
       const { serve } = await import("../serve/run.js");
       await serve(await resolveOptions(command, models));
     });
-  for (const option of command.options)
-    option.env(`POLLEN_${option.name().toUpperCase().replaceAll("-", "_")}`);
   return withExample(command, "pollen serve Xenova/all-MiniLM-L6-v2 ./model_repository");
 }

@@ -8,6 +8,8 @@ import { startNode } from "./node.js";
 /** Runs a node until SIGINT or SIGTERM, then drains it. */
 export async function serve(options: ServeOptions): Promise<void> {
   const log = createLog(options.logLevel);
+  // grpc-js would print the failures that it also reports to us.
+  process.env.GRPC_VERBOSITY ??= "NONE";
   const stopping = new AbortController();
   const stops: (() => unknown)[] = [];
   const { signal } = stopping;
