@@ -10,11 +10,12 @@ export type {
   TensorInfo,
   Tensors,
 } from "./model.js";
-export { loadOnnxModel, type OnnxModelOptions } from "./onnx/load.js";
+export { deferOnnxModel, loadOnnxModel, type OnnxModelOptions } from "./onnx/load.js";
 export type { Device } from "./onnx/messages.js";
 export { SessionGroup, type SessionGroupOptions } from "./onnx/session-group.js";
 export { ComputePool, type ComputePoolOptions } from "./pool/compute-pool.js";
 export { type IndexEntry, type LoadOptions, ModelRegistry, type ModelSource } from "./registry.js";
+export { abortListeners } from "./scheduler/abort-listeners.js";
 export type { BatchRunner, QueuePolicy, SchedulerOptions } from "./scheduler/options.js";
 export { mergeRows, splitRows } from "./scheduler/rows.js";
 export { ScheduledModel } from "./scheduler/scheduled-model.js";

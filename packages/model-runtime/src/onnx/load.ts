@@ -1,7 +1,9 @@
 import { parse } from "node:path";
 import type { Model, ModelInfo } from "../model.js";
+import { DeferredRunner } from "../scheduler/deferred-runner.js";
 import type { SchedulerOptions } from "../scheduler/options.js";
 import { ScheduledModel } from "../scheduler/scheduled-model.js";
+import type { GraphSignature } from "./messages.js";
 import { OnnxRunner } from "./runner.js";
 import { SessionGroup, type SessionGroupOptions } from "./session-group.js";
 import { completeSignature, type Signature } from "./signature.js";
@@ -17,16 +19,28 @@ export interface OnnxModelOptions extends SessionGroupOptions, Partial<Signature
 export async function loadOnnxModel(path: string, options: OnnxModelOptions = {}): Promise<Model> {
   const sessions = await SessionGroup.open(path, options);
   try {
-    const info: ModelInfo = {
-      name: options.name ?? parse(path).name,
-      version: options.version ?? "1",
-      platform: "onnxruntime_onnx",
-      ...completeSignature(sessions.signature, options),
-    };
+    const info = describe(path, sessions.signature, options);
     const runner = new OnnxRunner(info, sessions, options.maxBatchSize === undefined);
     return new ScheduledModel(info, runner, options.scheduler);
   } catch (error) {
     await sessions.close();
     throw error;
   }
+}
+
+/** The same for a file whose signature is known. It takes no memory until its first request. */
+export function deferOnnxModel(path: string, graph: GraphSignature, options: OnnxModelOptions = {}): Model {
+  const info = describe(path, graph, options);
+  const open = async () =>
+    new OnnxRunner(info, await SessionGroup.open(path, options), options.maxBatchSize === undefined);
+  return new ScheduledModel(info, new DeferredRunner(open), options.scheduler);
+}
+
+function describe(path: string, graph: GraphSignature, options: OnnxModelOptions): ModelInfo {
+  return {
+    name: options.name ?? parse(path).name,
+    version: options.version ?? "1",
+    platform: "onnxruntime_onnx",
+    ...completeSignature(graph, options),
+  };
 }

@@ -41,6 +41,8 @@ export interface SchedulerOptions {
   readonly batchKey?: (request: InferRequest) => string;
   /** The work in a request. Its rows by default. */
   readonly cost?: (request: InferRequest) => number;
+  /** Within a priority level, the lowest rank goes first. The time of arrival by default. */
+  readonly rank?: (request: InferRequest) => number;
 }
 
 export const DEFAULT_MAX_QUEUE_SIZE = 4096;

@@ -63,7 +63,7 @@ export class ScheduledModel extends BaseModel {
         key: this.#batchKey(request),
         cost: this.cost(request),
         level: priority,
-        rank: arrivedAt,
+        rank: this.#options.rank?.(request) ?? arrivedAt,
         request,
         priority,
         bytes,
