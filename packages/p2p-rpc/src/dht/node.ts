@@ -1,0 +1,322 @@
+import type { KeyObject } from "node:crypto";
+import type { PrivateKey } from "@libp2p/interface";
+import { checkLimit, invalidArgument, PollenError } from "@pollen-ml/core";
+import { msgpack } from "@pollen-ml/tensor-serialization/hivemind";
+import { clockSkew, clockSkewError, unavailable } from "../errors.js";
+import { checkPositive } from "../limits.js";
+import { abortable, throwIfAborted } from "../rpc/cancellation.js";
+import { Contacts } from "./contacts.js";
+import { compareDistance, type DhtId, dhtId } from "./ids.js";
+import { type LookupResult, lookUp } from "./lookup.js";
+import { peerOwnership, peerSubkey, rsaOwnership } from "./ownership.js";
+import type { DhtTransport, FindResult } from "./protocol.js";
+import { type CheckedRecord, RecordSet } from "./record-set.js";
+import { fromFindResult, isPlain, PLAIN } from "./records.js";
+import { repairs } from "./replication.js";
+import type { Contact } from "./routing-table.js";
+import { DhtServicer } from "./servicer.js";
+import { MAX_KEY_BYTES, Storage, type StorageLimits, sizeOf } from "./storage.js";
+import { type RecordValidator, Validators } from "./validators.js";
+
+export interface DhtOptions extends Partial<StorageLimits> {
+  /** Reads and writes, but holds nothing and serves nothing. Default false. */
+  readonly clientMode?: boolean;
+  /** Nodes that hold each record. Default 12, so that any 11 can be lost at once. */
+  readonly replicas?: number;
+  /** Kademlia's k: contacts in each bucket, and nodes that a look-up ends on. Default 20. */
+  readonly bucketSize?: number;
+  /** Run after the checks of ownership, which are always on. */
+  readonly validators?: readonly RecordValidator[];
+  /** Signs records whose subkey holds `rsaSubkey(rsaKey)`, as hivemind's `RSASignatureValidator` does. */
+  readonly rsaKey?: KeyObject;
+}
+
+export interface DhtNodeOptions extends DhtOptions {
+  readonly peerId: string;
+  readonly transport: DhtTransport;
+  /** The key behind `peerId`, needed to write owned records. */
+  readonly privateKey?: PrivateKey;
+  /** Unix seconds. A simulation brings its own clock. */
+  readonly now?: () => number;
+}
+
+export interface StoreOptions {
+  /** Give this or `expirationTime`. */
+  readonly ttlSeconds?: number;
+  /** Unix seconds. A record replaces another only if it expires later. */
+  readonly expirationTime?: number;
+  /** Stores beside the key's other subkeys. Any msgpack value but nil. */
+  readonly subkey?: unknown;
+  /** Stores under this peer's own subkey, signed, so that no one else can write or replace it. */
+  readonly owned?: boolean;
+  readonly signal?: AbortSignal;
+}
+
+export interface GetOptions {
+  /** Asks all the replicas and merges their answers (default). If false, takes the first that has anything. */
+  readonly latest?: boolean;
+  readonly signal?: AbortSignal;
+}
+
+export interface DhtValue {
+  readonly value: unknown;
+  readonly expirationTime: number;
+}
+
+export interface DhtEntry extends DhtValue {
+  readonly subkey: unknown;
+  /** Who signed it, if it is owned: a peer id, or hivemind's `ssh-rsa …` key. */
+  readonly owner?: string;
+}
+
+const QUIET_CONTACT_SECONDS = 60;
+/** The smallest step that Unix seconds in a double can be relied on to take. */
+const TICK_SECONDS = 1e-6;
+
+/** hivemind's DHT over any transport. It has no timers or sockets of its own. */
+export class DhtNode {
+  readonly peerId: string;
+  /** Hand it the requests of other nodes. */
+  readonly servicer: DhtServicer;
+  readonly #nodeId: DhtId;
+  readonly #replicas: number;
+  readonly #width: number;
+  readonly #clientMode: boolean;
+  readonly #canOwn: boolean;
+  readonly #now: () => number;
+  readonly #contacts: Contacts;
+  readonly #storage: Storage;
+  readonly #validators: Validators;
+  #lastWriteTime = 0;
+  #closed = false;
+
+  constructor(options: DhtNodeOptions) {
+    const { peerId, transport, replicas = 12, bucketSize = 20, clientMode = false } = options;
+    const {
+      maxStorageBytes = 128 * 2 ** 20,
+      maxBytesPerPeer = 32 * 2 ** 20,
+      now = () => Date.now() / 1000,
+    } = options;
+    checkPositive({ replicas, bucketSize, maxStorageBytes, maxBytesPerPeer });
+    this.peerId = peerId;
+    this.#nodeId = dhtId(peerId);
+    this.#replicas = replicas;
+    this.#width = Math.max(bucketSize, replicas);
+    this.#clientMode = clientMode;
+    this.#canOwn = options.privateKey !== undefined;
+    this.#now = now;
+    this.#storage = new Storage({ maxStorageBytes, maxBytesPerPeer });
+    this.#validators = new Validators([
+      peerOwnership(options.privateKey),
+      rsaOwnership(options.rsaKey),
+      ...(options.validators ?? []),
+    ]);
+    const repair = (contact: Contact) => this.#repair(contact);
+    const identity = { peerId, nodeId: this.#nodeId, clientMode };
+    this.#contacts = new Contacts({
+      ...identity,
+      bucketSize,
+      transport,
+      now,
+      onJoin: repair,
+      onLeave: repair,
+    });
+    this.servicer = new DhtServicer(this.#contacts, this.#storage, this.#validators, bucketSize, now);
+  }
+
+  /** The peer ids in the routing table. */
+  get contacts(): string[] {
+    return this.#contacts.table.contacts.map((contact) => contact.peerId);
+  }
+
+  /** What this node holds, as `maxStorageBytes` counts it. */
+  get storedBytes(): number {
+    return this.#storage.bytes;
+  }
+
+  /**
+   * Introduces this node to the given peers and then to its neighbours. Resolves to whether any answered.
+   * Throws a `JoinError` if the clocks of all that answered are too far from this one.
+   */
+  async bootstrap(peerIds: readonly string[], { signal }: { signal?: AbortSignal } = {}): Promise<boolean> {
+    const skews: number[] = [];
+    const greet = async (peerId: string) => {
+      const before = this.#now();
+      const response = await this.#contacts.ping(peerId);
+      const skew = response?.dhtTime ? clockSkew(response.dhtTime, before, this.#now()) : undefined;
+      if (skew !== undefined) skews.push(skew);
+      if (!response || skew !== undefined) throw unavailable(`${peerId} is no use as a first contact`);
+    };
+    const greeting = Promise.any(peerIds.map(greet)).then(
+      () => true,
+      () => false,
+    );
+    const joined = await abortable(greeting, signal);
+    if (!joined && skews.length > 0) throw clockSkewError(skews[0]);
+    if (joined) await this.#lookUp(this.#nodeId, signal);
+    return joined;
+  }
+
+  /** Resolves to whether the peer answered. If so, each is now a contact of the other, where there is room. */
+  async ping(peerId: string): Promise<boolean> {
+    return (await this.#contacts.ping(peerId)) !== undefined;
+  }
+
+  /** Call every second or so: it frees expired records, retries silent peers and checks on a quiet contact. */
+  async maintain(): Promise<void> {
+    const now = this.#now();
+    this.#storage.sweep(now);
+    const due = this.#contacts.table.dueForPing(now, now - QUIET_CONTACT_SECONDS);
+    await Promise.all(due.map((peerId) => this.#contacts.ping(peerId)));
+  }
+
+  /** Resolves to whether a replica took it. They refuse it if they hold a later record or are full. */
+  async store(key: unknown, value: unknown, options: StoreOptions): Promise<boolean> {
+    const record = await this.#validators.sign({
+      key: dhtId(key),
+      subkey: this.#subkeyOf(options),
+      value: msgpack.encode(value),
+      expirationTime: this.#expiryOf(options),
+    });
+    checkLimit("a DHT record", sizeOf(record), { name: "MAX_KEY_BYTES", max: MAX_KEY_BYTES, unit: "bytes" });
+    if (!(await this.#validators.accepts(record))) {
+      throw new PollenError(
+        "PERMISSION_DENIED",
+        "the record is owned by someone else, or a validator refuses it",
+      );
+    }
+    const { nearest } = await this.#lookUp(record.key, options.signal);
+    const self = this.#clientMode ? [] : [{ peerId: this.peerId, nodeId: this.#nodeId }];
+    const holders = [...nearest, ...self].sort((a, b) => compareDistance(record.key, a.nodeId, b.nodeId));
+    const storing = holders
+      .slice(0, this.#replicas)
+      .map(({ peerId }) =>
+        peerId === this.peerId
+          ? this.#storage.put(this.#validators.withOwner(record), peerId, this.#now())
+          : this.#contacts.store(peerId, record),
+      );
+    return (await abortable(Promise.all(storing), options.signal)).includes(true);
+  }
+
+  /** The key's plain value. For a key that holds subkeys, use `getEntries`. */
+  async get(key: unknown, options: GetOptions = {}): Promise<DhtValue | undefined> {
+    const [entry] = this.#decode((await this.#collect(dhtId(key), options)).filter(isPlain));
+    return entry && { value: entry.value, expirationTime: entry.expirationTime };
+  }
+
+  /** The key's unexpired subkeys. */
+  async getEntries(key: unknown, options: GetOptions = {}): Promise<DhtEntry[]> {
+    return this.#decode((await this.#collect(dhtId(key), options)).filter((record) => !isPlain(record)));
+  }
+
+  /** The other nodes nearest to a key, and what it took to find them. */
+  findNearest(key: unknown, { signal }: { signal?: AbortSignal } = {}): Promise<LookupResult> {
+    return this.#lookUp(dhtId(key), signal);
+  }
+
+  /** Makes reads and writes fail, where they would otherwise see only this node's share. */
+  protected close(): void {
+    this.#closed = true;
+  }
+
+  #checkOpen(signal: AbortSignal | undefined): void {
+    throwIfAborted(signal);
+    if (this.#closed) throw unavailable("the DHT node has stopped");
+  }
+
+  #subkeyOf({ subkey, owned }: StoreOptions): Uint8Array {
+    if (!owned) return subkey === undefined ? PLAIN : msgpack.encode(subkey);
+    if (subkey !== undefined)
+      throw invalidArgument("an owned record has its own subkey; give owned or subkey");
+    if (!this.#canOwn)
+      throw new PollenError("FAILED_PRECONDITION", "owned records need the peer's privateKey");
+    return msgpack.encode(peerSubkey(this.peerId));
+  }
+
+  #expiryOf({ ttlSeconds, expirationTime }: StoreOptions): number {
+    if ((ttlSeconds === undefined) === (expirationTime === undefined)) {
+      throw invalidArgument("give either ttlSeconds or expirationTime");
+    }
+    // Of two writes within one tick of the clock, the second must still expire later.
+    this.#lastWriteTime = Math.max(this.#now(), this.#lastWriteTime + TICK_SECONDS);
+    const expiry = expirationTime ?? this.#lastWriteTime + (ttlSeconds as number);
+    if (!Number.isFinite(expiry)) throw invalidArgument(`a record cannot expire at ${expiry}`);
+    return expiry;
+  }
+
+  async #lookUp(
+    target: DhtId,
+    signal: AbortSignal | undefined,
+    onResult?: (result: FindResult) => Promise<void>,
+    isDone = () => false,
+  ): Promise<LookupResult> {
+    this.#checkOpen(signal);
+    const contacts = this.#contacts;
+    const ask = async (peerId: string, referrer?: string) => {
+      const result = await contacts.find(peerId, target, referrer);
+      if (onResult && result.type) await onResult(result);
+      return contacts.referrals(result);
+    };
+    // All contacts, so that the look-up can fall back on far ones if the near ones are gone.
+    const seeds = contacts.table.contacts;
+    const search = lookUp({
+      target,
+      seeds,
+      width: this.#width,
+      ask,
+      isDone: () => signal?.aborted || isDone(),
+    });
+    const result = await abortable(search, signal);
+    this.#checkOpen(signal);
+    if (this.#clientMode && result.nearest.length === 0) throw unavailable("no DHT node answers");
+    return result;
+  }
+
+  async #collect(key: DhtId, { latest = true, signal }: GetOptions): Promise<CheckedRecord[]> {
+    const found = new RecordSet();
+    for (const record of this.#storage.get(key, this.#now())) found.add(record);
+    const isDone = () => !latest && !found.isEmpty;
+    // One result at a time, so that a signature which all the replicas hold is verified once.
+    let merging = Promise.resolve();
+    const merge = async (result: FindResult) => {
+      for (const claimed of fromFindResult(key, result)) {
+        const record = this.#validators.withOwner(claimed);
+        if (!(record.expirationTime > this.#now() && found.displacedBy(record))) continue;
+        if (await this.#validators.accepts(record)) found.add(record);
+      }
+    };
+    const onResult = (result: FindResult) => {
+      merging = merging.then(() => merge(result)).catch(() => {});
+      return merging;
+    };
+    this.#checkOpen(signal);
+    if (!isDone()) await this.#lookUp(key, signal, onResult, isDone);
+    return found.records.filter((record) => record.expirationTime > this.#now());
+  }
+
+  /** Anyone can store bytes that are not msgpack. Such a record must not hide the ones beside it. */
+  #decode(records: CheckedRecord[]): DhtEntry[] {
+    return records.flatMap((record) => {
+      try {
+        // Copied, so that a caller who changes a value's bytes does not change what this node holds.
+        const value = msgpack.decode(new Uint8Array(this.#validators.strip(record)));
+        const { expirationTime, owner } = record;
+        return { subkey: msgpack.decode(new Uint8Array(record.subkey)), value, expirationTime, owner };
+      } catch {
+        return [];
+      }
+    });
+  }
+
+  #repair(changed: Contact): void {
+    if (this.#storage.bytes === 0) return;
+    const { contacts } = this.#contacts.table;
+    const held = this.#storage.groups(this.#now());
+    for (const { to, records } of repairs(
+      { ownId: this.#nodeId, contacts, replicas: this.#replicas, held },
+      changed,
+    )) {
+      for (const record of records) void this.#contacts.store(to, record);
+    }
+  }
+}

@@ -1,0 +1,137 @@
+import type { Stream } from "@libp2p/interface";
+import { limitExceeded } from "@pollen-ml/core";
+import { Uint8ArrayList } from "uint8arraylist";
+import { MAX_CONCURRENT_CALLS } from "../../limits.js";
+import { afterPromises, BURST_BYTES } from "../turns.js";
+import { allocate, Frame, HEADER_BYTES, MAX_PAYLOAD_BYTES, uint32, writeUint32 } from "./frames.js";
+
+const SLAB_BYTES = 16 * 1024;
+/** Large messages that are interleaved. The rest wait, so that the reader never holds many half-received. */
+const PARALLEL_TRANSFERS = 4;
+/** Each call waits after one frame, so only a peer that sends calls and never reads gets this far. */
+const MAX_BACKLOG_BYTES = 2 * MAX_CONCURRENT_CALLS * MAX_PAYLOAD_BYTES;
+
+interface Transfer {
+  readonly id: number;
+  readonly message: Uint8Array;
+  readonly done: () => void;
+  sent: number;
+}
+
+/** Gathers the frames of one turn of the event loop into one write. Small messages overtake large ones. */
+export class FrameWriter {
+  readonly #stream: Stream;
+  #slab: Uint8Array = new Uint8Array(0);
+  #start = 0;
+  #end = 0;
+  #batch = new Uint8ArrayList();
+  #burst = 0;
+  #flushScheduled = false;
+  #turn?: NodeJS.Immediate;
+  #transfers: Transfer[] = [];
+  #waiting: (() => void)[] = [];
+
+  constructor(stream: Stream) {
+    this.#stream = stream;
+    stream.addEventListener("drain", () => this.#scheduleTurn());
+  }
+
+  get congested(): boolean {
+    return this.#burst >= BURST_BYTES || this.#stream.writableNeedsDrain;
+  }
+
+  /** Copies the payload. */
+  write(type: number, id: number, payload?: Uint8Array): void {
+    const length = payload?.length ?? 0;
+    const size = HEADER_BYTES + length;
+    if (this.#end + size > this.#slab.length) {
+      this.#seal();
+      this.#slab = allocate(Math.max(size, SLAB_BYTES));
+      this.#start = this.#end = 0;
+    }
+    const slab = this.#slab;
+    const at = this.#end;
+    slab[at] = type;
+    writeUint32(slab, at + 1, id);
+    writeUint32(slab, at + 5, length);
+    if (payload) slab.set(payload, at + HEADER_BYTES);
+    this.#end += size;
+    this.#burst += size;
+    if (!this.#flushScheduled) {
+      this.#flushScheduled = true;
+      afterPromises(this.flush);
+    }
+  }
+
+  /** Resolves when all of the message has been copied, or when it is dropped. */
+  transfer(id: number, message: Uint8Array): Promise<void> {
+    return new Promise((done) => {
+      this.#transfers.push({ id, message, done, sent: 0 });
+      this.#advanceTransfers();
+    });
+  }
+
+  drop(id: number): void {
+    const index = this.#transfers.findIndex((transfer) => transfer.id === id);
+    if (index >= 0) this.#transfers.splice(index, 1)[0].done();
+  }
+
+  /** Calls `wake` on the next turn in which the stream takes data. */
+  whenClear(wake: () => void): void {
+    this.#waiting.push(wake);
+    this.#scheduleTurn();
+  }
+
+  readonly flush = (): void => {
+    this.#flushScheduled = false;
+    this.#seal();
+    const stream = this.#stream;
+    const batch = this.#batch;
+    this.#batch = new Uint8ArrayList();
+    if (this.#burst < BURST_BYTES) this.#burst = 0;
+    else this.#scheduleTurn();
+    if (stream.writeStatus !== "writable" || batch.byteLength === 0) return;
+    try {
+      stream.send(batch);
+      if (stream.writeBufferLength > MAX_BACKLOG_BYTES) {
+        const limit = { name: "MAX_BACKLOG_BYTES", max: MAX_BACKLOG_BYTES, unit: "bytes" };
+        throw limitExceeded("unsent output", stream.writeBufferLength, limit);
+      }
+    } catch (error) {
+      stream.abort(error as Error);
+    }
+  };
+
+  stop(): void {
+    clearImmediate(this.#turn);
+    this.#waiting = [];
+  }
+
+  #seal(): void {
+    if (this.#end > this.#start) this.#batch.append(this.#slab.subarray(this.#start, this.#end));
+    this.#start = this.#end;
+  }
+
+  #scheduleTurn(): void {
+    this.#turn ??= setImmediate(() => {
+      this.#turn = undefined;
+      this.#burst = 0;
+      if (this.congested) return;
+      for (const wake of this.#waiting.splice(0)) wake();
+      this.#advanceTransfers();
+    });
+  }
+
+  #advanceTransfers(): void {
+    const transfers = this.#transfers;
+    while (transfers.length > 0 && !this.congested) {
+      const transfer = transfers.shift() as Transfer;
+      const { id, message, sent } = transfer;
+      if (sent === 0) this.write(Frame.BEGIN, id, uint32(message.length));
+      transfer.sent = Math.min(message.length, sent + MAX_PAYLOAD_BYTES);
+      this.write(Frame.FRAGMENT, id, message.subarray(sent, transfer.sent));
+      if (transfer.sent === message.length) transfer.done();
+      else transfers.splice(PARALLEL_TRANSFERS - 1, 0, transfer);
+    }
+  }
+}

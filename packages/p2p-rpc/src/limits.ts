@@ -1,0 +1,29 @@
+import { invalidArgument } from "@pollen-ml/core";
+
+export interface Limits {
+  /** The largest message in either direction. Default 64 MiB. Stream anything larger in parts. */
+  readonly maxMessageBytes: number;
+  /** Received bytes that one connection's calls may hold before they are read. Default 512 MiB. */
+  readonly maxBufferedBytes: number;
+}
+
+/** Calls in flight from one peer. A Pollen caller queues the rest, so both ends must agree on it. */
+export const MAX_CONCURRENT_CALLS = 1024;
+/** Unread bytes of one call at which its sender is made to wait. */
+export const CALL_WINDOW_BYTES = 2 * 2 ** 20;
+/** Added to each message's length, so that empty messages fill a window too. */
+export const MESSAGE_OVERHEAD_BYTES = 256;
+
+export function resolveLimits(options: Partial<Limits>): Limits {
+  const { maxMessageBytes = 64 * 2 ** 20, maxBufferedBytes = 8 * Math.max(maxMessageBytes, 64 * 2 ** 20) } =
+    options;
+  checkPositive({ maxMessageBytes, maxBufferedBytes });
+  return { maxMessageBytes, maxBufferedBytes };
+}
+
+export function checkPositive(options: Record<string, number>): void {
+  for (const [name, value] of Object.entries(options)) {
+    if (!(typeof value === "number" && value > 0))
+      throw invalidArgument(`${name} must be above 0, not ${value}`);
+  }
+}

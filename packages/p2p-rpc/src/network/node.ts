@@ -1,0 +1,85 @@
+import "../polyfills.js";
+import { yamux } from "@chainsafe/libp2p-yamux";
+import { circuitRelayServer, circuitRelayTransport } from "@libp2p/circuit-relay-v2";
+import { identify, identifyPush } from "@libp2p/identify";
+import type { Libp2p, PrivateKey } from "@libp2p/interface";
+import { type KadDHTComponents, kadDHT, passthroughMapper } from "@libp2p/kad-dht";
+import { ping } from "@libp2p/ping";
+import { tcp } from "@libp2p/tcp";
+import { invalidArgument } from "@pollen-ml/core";
+import { BlackHoleDatastore } from "datastore-core/black-hole";
+import { createLibp2p } from "libp2p";
+import { MAX_CONCURRENT_CALLS } from "../limits.js";
+import { parseMultiaddr } from "./addresses.js";
+import { type EncrypterFactory, type Encryption, encrypter } from "./encryption.js";
+import { guardedWebSockets } from "./websockets.js";
+
+export interface NetworkOptions {
+  /** Multiaddrs, TCP or WebSocket. Default: a free TCP port on 127.0.0.1. Empty for a peer that only dials. */
+  readonly listen?: readonly string[];
+  /** Multiaddrs to tell other peers instead of those listened on. */
+  readonly announce?: readonly string[];
+  /** In order of preference. Default: Noise, then TLS. */
+  readonly encryption?: readonly Encryption[];
+  /** Carries traffic for peers that cannot be dialled. Default false. */
+  readonly relayServer?: boolean;
+  /** Web pages that may connect to a WebSocket address, such as `https://example.org`. Default: none. */
+  readonly allowedOrigins?: readonly string[];
+}
+
+const MAX_CONNECTIONS = 1000;
+const MAX_HANDSHAKES = 256;
+const MAX_RELAYED_PEERS = 256;
+/** Bounds what a bulk transfer can put ahead of a small call on the same stream. */
+const MAX_STREAM_WINDOW_BYTES = 4 * 2 ** 20;
+/** kad-dht and the connection monitor both ping, and the monitor drops a connection whose ping is refused. */
+const PING_STREAMS = 32;
+
+/** kad-dht for finding addresses only. With nowhere to put records, it cannot be made to hold any. */
+function peerRouting(components: KadDHTComponents) {
+  const options = { clientMode: false, peerInfoMapper: passthroughMapper, allowQueryWithZeroPeers: true };
+  return kadDHT(options)(Object.create(components, { datastore: { value: new BlackHoleDatastore() } }));
+}
+
+/** A libp2p node that is not yet started. It has no discovery and no bootstrap list, so it dials no one unasked. */
+export async function createNode(
+  privateKey: PrivateKey,
+  options: NetworkOptions,
+  gate: (encrypter: EncrypterFactory) => EncrypterFactory = (open) => open,
+): Promise<Libp2p> {
+  const { listen = ["/ip4/127.0.0.1/tcp/0"], announce = [], encryption = ["noise", "tls"] } = options;
+  if (encryption.length === 0) throw invalidArgument("encryption must name noise, tls or both");
+  const canonical = (address: string) => parseMultiaddr(address).toString();
+  const relay = circuitRelayServer({
+    // The default limit of 128 KiB for each connection would cut the first tensor short.
+    reservations: { maxReservations: MAX_RELAYED_PEERS, applyDefaultLimit: false },
+  });
+  return createLibp2p({
+    start: false,
+    privateKey,
+    addresses: { listen: listen.map(canonical), announce: announce.map(canonical) },
+    transports: [tcp(), guardedWebSockets(options.allowedOrigins ?? []), circuitRelayTransport()],
+    connectionEncrypters: encryption.map(encrypter).map(gate),
+    streamMuxers: [
+      yamux({
+        maxInboundStreams: 2 * MAX_CONCURRENT_CALLS,
+        maxOutboundStreams: 2 * MAX_CONCURRENT_CALLS,
+        maxEarlyStreams: MAX_CONCURRENT_CALLS,
+        streamOptions: { maxStreamWindowSize: MAX_STREAM_WINDOW_BYTES },
+      }),
+    ],
+    connectionManager: {
+      maxConnections: MAX_CONNECTIONS,
+      maxIncomingPendingConnections: MAX_HANDSHAKES,
+      // Per host and second. Many peers may share a machine or a NAT.
+      inboundConnectionThreshold: MAX_HANDSHAKES,
+    },
+    services: {
+      identify: identify(),
+      identifyPush: identifyPush(),
+      ping: ping({ maxInboundStreams: PING_STREAMS, maxOutboundStreams: PING_STREAMS }),
+      routing: peerRouting,
+      ...(options.relayServer ? { relay } : {}),
+    },
+  });
+}

@@ -1,0 +1,165 @@
+import { invalidArgument, limitExceeded, PollenError } from "@pollen-ml/core";
+import { type Limits, MESSAGE_OVERHEAD_BYTES } from "../limits.js";
+
+/** The received bytes that the calls of one connection hold between them. */
+export interface Budget {
+  readonly limits: Limits;
+  used: number;
+}
+
+interface Reader {
+  /** Wants the only message, once the other side has ended. */
+  readonly single: boolean;
+  resolve(message: Uint8Array | undefined): void;
+  reject(error: PollenError): void;
+}
+
+/** One end of one call, as encoded messages. Each framing supplies the sending half. */
+export abstract class Call {
+  /** Nothing more will be sent or received. Messages that arrived may still be read. */
+  closed = false;
+  /** Why the call closed, unless it succeeded. */
+  error?: PollenError;
+  /** Bytes announced or received and not yet read, with each message's overhead. */
+  protected unreadBytes = 0;
+  protected remoteEnded = false;
+  readonly #budget: Budget;
+  #inbox: Uint8Array[] = [];
+  #reader?: Reader;
+  #closeListeners?: (() => void)[];
+
+  constructor(budget: Budget) {
+    this.#budget = budget;
+  }
+
+  /** Returns a promise if the next message must wait for the reader or the network. It never rejects. */
+  abstract whenWritable(): Promise<void> | undefined;
+  /** Returns a promise if nothing else may be sent yet, because the message is still being taken. */
+  protected abstract sendMessage(message: Uint8Array): Promise<void> | undefined;
+  protected abstract sendEnd(): void;
+  protected abstract sendAbort(error: PollenError): void;
+  /** The reader took this many bytes, so the other side may send more. */
+  protected abstract onRead(bytes: number): void;
+  protected abstract release(): void;
+
+  write(message: Uint8Array): Promise<void> | undefined {
+    if (this.closed) return undefined;
+    const oversized = this.#checkSize(message.length);
+    if (oversized) throw oversized;
+    return this.sendMessage(message);
+  }
+
+  end(): void {
+    if (!this.closed) this.sendEnd();
+  }
+
+  /** The next message, or `undefined` after the last. */
+  read(): Promise<Uint8Array | undefined> {
+    return new Promise((resolve, reject) => this.#serve({ single: false, resolve, reject }));
+  }
+
+  readOnly(): Promise<Uint8Array> {
+    return new Promise((resolve, reject) => this.#serve({ single: true, resolve, reject } as Reader));
+  }
+
+  onClose(listener: () => void): void {
+    if (this.closed) listener();
+    else if (this.#closeListeners) this.#closeListeners.push(listener);
+    else this.#closeListeners = [listener];
+  }
+
+  /** Fails the call from this side, drops what is unread and tells the other side. */
+  abort(error: PollenError): void {
+    if (this.closed) return;
+    this.#inbox = [];
+    this.sendAbort(error);
+    this.close(error);
+  }
+
+  /** For framings. A reader gets `error` after the messages that arrived before it. */
+  close(error?: PollenError): void {
+    if (this.closed) return;
+    this.closed = true;
+    this.error = error;
+    this.#budget.used -= this.unreadBytes;
+    this.unreadBytes = 0;
+    this.release();
+    this.#wake();
+    if (this.#closeListeners) for (const listener of this.#closeListeners) listener();
+  }
+
+  /** Call before spending memory on a message. Aborts the call and returns false if it may not be received. */
+  protected admit(length: number): boolean {
+    const budget = this.#budget;
+    const cost = length + MESSAGE_OVERHEAD_BYTES;
+    const max = budget.limits.maxBufferedBytes;
+    let refusal = this.#checkSize(length);
+    if (!refusal && budget.used + cost > max) {
+      refusal = limitExceeded("unread input", budget.used + cost, {
+        name: "maxBufferedBytes",
+        max,
+        unit: "bytes",
+      });
+    }
+    if (refusal) {
+      this.abort(refusal);
+      return false;
+    }
+    budget.used += cost;
+    this.unreadBytes += cost;
+    return true;
+  }
+
+  protected get hasUnreadMessages(): boolean {
+    return this.#inbox.length > 0;
+  }
+
+  /** The reader will take nothing until the other side ends. */
+  protected get awaitsEnd(): boolean {
+    return this.#reader?.single === true;
+  }
+
+  protected deliver(message: Uint8Array): void {
+    this.#inbox.push(message);
+    this.#wake();
+  }
+
+  protected deliverEnd(): void {
+    this.remoteEnded = true;
+    this.#wake();
+  }
+
+  #checkSize(length: number): PollenError | undefined {
+    const max = this.#budget.limits.maxMessageBytes;
+    if (length <= max) return undefined;
+    return limitExceeded("a message", length, { name: "maxMessageBytes", max, unit: "bytes" });
+  }
+
+  #wake(): void {
+    const reader = this.#reader;
+    this.#reader = undefined;
+    if (reader) this.#serve(reader);
+  }
+
+  #serve(reader: Reader): void {
+    const waiting = this.#inbox.length;
+    if (reader.single && (waiting > 1 || (waiting === 0 && this.remoteEnded && !this.error))) {
+      reader.reject(invalidArgument(`expected one message, got ${waiting > 1 ? "a stream" : "none"}`));
+    } else if (waiting > 0 && (!reader.single || this.remoteEnded)) reader.resolve(this.#take());
+    else if (this.error) reader.reject(this.error);
+    else if (this.remoteEnded) reader.resolve(undefined);
+    else if (this.closed) reader.reject(new PollenError("CANCELLED", "the call has already been answered"));
+    else this.#reader = reader;
+  }
+
+  #take(): Uint8Array {
+    const message = this.#inbox.shift() as Uint8Array;
+    if (!this.closed) {
+      const cost = message.length + MESSAGE_OVERHEAD_BYTES;
+      this.#budget.used -= cost;
+      this.unreadBytes -= cost;
+      if (!this.remoteEnded) this.onRead(cost);
+    }
+    return message;
+  }
+}

@@ -1,0 +1,28 @@
+import { invalidArgument } from "@pollen-ml/core";
+
+export interface Codec<T> {
+  encode(message: T): Uint8Array;
+  decode(bytes: Uint8Array): T;
+}
+
+export const bytes: Codec<Uint8Array> = {
+  encode(message) {
+    if (!(message instanceof Uint8Array))
+      throw invalidArgument(`expected a Uint8Array, got ${typeof message}`);
+    return message;
+  },
+  decode: (message) => message,
+};
+
+/** A protobufjs `Type`, or a class that its code generator wrote. */
+export interface ProtobufType {
+  encode(message: never): { finish(): Uint8Array };
+  decode(bytes: Uint8Array): unknown;
+}
+
+export function protobuf<T>(type: ProtobufType): Codec<T> {
+  return {
+    encode: (message) => type.encode(message as never).finish(),
+    decode: (encoded) => type.decode(encoded) as T,
+  };
+}

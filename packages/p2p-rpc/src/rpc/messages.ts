@@ -1,0 +1,59 @@
+import { type ErrorCode, invalidArgument, messageOf, PollenError } from "@pollen-ml/core";
+import type { Call } from "./call.js";
+import type { Method } from "./types.js";
+
+type Side = "request" | "response";
+
+const ENCODE_FAILURE: Record<Side, ErrorCode> = { request: "INVALID_ARGUMENT", response: "INTERNAL" };
+const DECODE_FAILURE: Record<Side, ErrorCode> = { request: "INVALID_ARGUMENT", response: "DATA_LOSS" };
+
+export function encodeMessage(method: Method, side: Side, message: unknown): Uint8Array {
+  try {
+    const encoded = method[side].encode(message);
+    if (encoded instanceof Uint8Array) return encoded;
+    throw new TypeError("its codec did not return a Uint8Array");
+  } catch (cause) {
+    const problem = `cannot encode the ${side} of ${method.handle}: ${messageOf(cause)}`;
+    throw new PollenError(ENCODE_FAILURE[side], problem, { cause });
+  }
+}
+
+export function decodeMessage(method: Method, side: Side, encoded: Uint8Array): unknown {
+  try {
+    return method[side].decode(encoded);
+  } catch (cause) {
+    const problem = `cannot decode the ${side} of ${method.handle}: ${messageOf(cause)}`;
+    throw new PollenError(DECODE_FAILURE[side], problem, { cause });
+  }
+}
+
+export async function writeOne(call: Call, encoded: Uint8Array): Promise<void> {
+  const writing = call.write(encoded);
+  if (writing) await writing;
+  call.end();
+}
+
+/** Pulls from `source` only as fast as the other side reads, and ends `source` when the call closes. */
+export async function writeAll(call: Call, method: Method, side: Side, source: unknown): Promise<void> {
+  const iterable = source as Partial<AsyncIterable<unknown> & Iterable<unknown>> | undefined;
+  const iterator = iterable?.[Symbol.asyncIterator]?.() ?? iterable?.[Symbol.iterator]?.();
+  if (!iterator) throw invalidArgument(`the ${side} of ${method.handle} must be iterable`);
+  let exhausted = false;
+  call.onClose(() => {
+    // Deferred, as a generator cannot be ended while it runs. What it throws on the way out has nowhere to go.
+    if (!exhausted)
+      Promise.resolve()
+        .then(() => iterator.return?.())
+        .catch(() => {});
+  });
+  while (!call.closed) {
+    const next = await iterator.next();
+    exhausted = next.done === true;
+    if (exhausted) break;
+    const writing = call.write(encodeMessage(method, side, next.value));
+    if (writing) await writing;
+    const congestion = call.whenWritable();
+    if (congestion) await congestion;
+  }
+  call.end();
+}
