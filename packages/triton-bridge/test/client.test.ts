@@ -185,7 +185,7 @@ describe.each(["http", "grpc"])("%s", (scheme) => {
       const client = await ModelClient.connect(server.url, "AddSubNoBatch");
       onTestFinished(() => client.close());
       expect(await client.modelConfig()).toEqual(ADD_SUB_NOT_BATCHING);
-      expect(server.calls.map(({ method }) => method)).toEqual(["live", "ready", "model", "config"]);
+      expect(server.calls.map(({ method }) => method)).toEqual(["live", "model", "config"]);
       expect(await clientOf(server).modelConfig()).toEqual(ADD_SUB_BATCHING);
     });
 
@@ -199,9 +199,7 @@ describe.each(["http", "grpc"])("%s", (scheme) => {
       // The client's clock stands still until the server has been asked twice, however slow the machine.
       vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
       onTestFinished(() => vi.useRealTimers());
-      const error = failure(
-        clientOf(server, "AddSub", { modelVersion, initTimeoutMs: 1000 }).inferSample([a, b]),
-      );
+      const error = failure(clientOf(server, "AddSub", { modelVersion, initTimeoutMs: 1000 }).waitForModel());
       while (server.callsTo("live").length < 2) await new Promise(setImmediate);
       vi.advanceTimersByTime(1000);
       expect([(await error).constructor, (await error).message]).toEqual([
@@ -217,7 +215,7 @@ describe.each(["http", "grpc"])("%s", (scheme) => {
       await expect(client.waitForServer({ timeoutMs: 50 })).rejects.toThrow(
         /timed out after 50 ms: no answer from/,
       );
-      const result = client.inferSample([a, b]);
+      const result = client.waitForModel().then(() => client.inferSample([a, b]));
       const server = await serve(
         scheme,
         { live: false, ready: false, configs: [] },
@@ -234,8 +232,19 @@ describe.each(["http", "grpc"])("%s", (scheme) => {
       expect(await result).toEqual(SUMS);
     });
 
-    test("one caller's abort leaves another's init running", async () => {
+    test("init needs only its own model to be ready, and has a timeout", async () => {
       const server = await serve(scheme, { ready: false });
+      const [present, absent] = [clientOf(server), clientOf(server, "absent", { initTimeoutMs: 50 })];
+      expect(await present.inferSample([a, b])).toEqual(SUMS);
+      await expect(absent.inferSample([a, b])).rejects.toThrow(ClientTimeoutError);
+      expect([await present.isModelReady(), await clientOf(server, "absent").isModelReady()]).toEqual([
+        true,
+        false,
+      ]);
+    });
+
+    test("one caller's abort leaves another's init running", async () => {
+      const server = await serve(scheme, { live: false });
       const client = clientOf(server);
       const controller = new AbortController();
       const [error, result] = [
@@ -244,7 +253,7 @@ describe.each(["http", "grpc"])("%s", (scheme) => {
       ];
       controller.abort();
       expect((await error).code).toBe("CANCELLED");
-      server.ready = true;
+      server.live = true;
       expect(await result).toEqual(SUMS);
     });
 

@@ -65,6 +65,10 @@ describe("config.pbtxt", () => {
     ]);
   });
 
+  test("names an encoding that Triton does not read either", () => {
+    expect(() => parseConfigText(Buffer.from(`\uFEFF${TEXT}`, "utf16le"))).toThrow(/save it as UTF-8/);
+  });
+
   test("tells a written max_batch_size of 0 from none", () => {
     expect([...parseConfigText("max_batch_size: 0").fields]).toEqual(["max_batch_size"]);
     expect([...parseConfigJson('{"max_batch_size":0}').fields]).toEqual(["max_batch_size"]);
@@ -76,8 +80,6 @@ describe("config.pbtxt", () => {
     ["CR", TEXT.replaceAll("\n", "\r")],
     ["a byte order mark", `\uFEFF${TEXT}`],
     ["UTF-8 bytes with a mark", Buffer.from(`\uFEFF${TEXT}`)],
-    ["UTF-16LE", Buffer.from(`\uFEFF${TEXT}`, "utf16le")],
-    ["UTF-16BE", Buffer.from(`\uFEFF${TEXT}`, "utf16le").swap16()],
     ["tabs and single quotes", TEXT.replaceAll("  ", "\t").replaceAll('"', "'")],
   ])("reads %s", (_, file) => {
     expect(parseConfigText(file)).toEqual(parseConfigText(TEXT));

@@ -11,7 +11,7 @@ import { HttpTransport } from "./http-transport.js";
 import { addBatchAxis, type Inputs, stripBatchAxis, toTensors } from "./inputs.js";
 import type { CallOptions, InferOptions, LoadOptions, ModelClientOptions, UnloadOptions } from "./options.js";
 import { checkTimeout, PendingCalls } from "./pending-calls.js";
-import { waitUntilReady } from "./readiness.js";
+import { passes, waitUntilReady } from "./readiness.js";
 import { SharedTask } from "./shared-task.js";
 import type { Call, Probe, RequestHeaders, Transport } from "./transport.js";
 
@@ -89,6 +89,13 @@ export class ModelClient {
     return this.#wait(["live", "ready", "model"], options);
   }
 
+  /** Asks once, without waiting. */
+  isModelReady(options: CallOptions = {}): Promise<boolean> {
+    return passes(
+      this.#control("asking about", () => this.#transport.probe("model", this.#headers), options),
+    );
+  }
+
   /** Waits for the model and reads its config, which is then kept until `loadModel` or `unloadModel`. */
   async modelConfig({ signal, timeoutMs }: CallOptions = {}): Promise<TritonModelConfig> {
     if (this.#config) return this.#config;
@@ -149,7 +156,8 @@ export class ModelClient {
 
   async #initialise(timeoutMs: number, signal: AbortSignal | undefined): Promise<TritonModelConfig> {
     const deadline = performance.now() + timeoutMs;
-    await this.waitForModel({ timeoutMs, signal });
+    // Not "ready": one model that fails or is being unloaded makes a whole Triton server unready.
+    await this.#wait(["live", "model"], { timeoutMs, signal });
     const limits = { signal, timeoutMs: Math.max(1, Math.round(deadline - performance.now())) };
     const wire = await this.#control(
       "reading the config of",

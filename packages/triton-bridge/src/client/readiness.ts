@@ -30,6 +30,14 @@ interface Obstacle {
   readonly description: string;
 }
 
+/** The answer to a probe, which a server may give as a refusal. */
+export function passes(probe: Promise<boolean>): Promise<boolean> {
+  return probe.catch((error) => {
+    if (error instanceof InferenceServerError && NOT_READY_CODES.has(error.code)) return false;
+    throw error;
+  });
+}
+
 /** Polls until every probe passes. A timeout says what was last in the way. */
 export async function waitUntilReady(calls: PendingCalls, wait: Wait): Promise<void> {
   const { url, model, timeoutMs, signal } = wait;
@@ -43,10 +51,10 @@ export async function waitUntilReady(calls: PendingCalls, wait: Wait): Promise<v
   async function findObstacle(limits: CallLimits): Promise<Obstacle | undefined> {
     for (const probe of wait.probes) {
       try {
-        if (await calls.run(() => wait.ask(probe), limits)) continue;
+        if (await passes(calls.run(() => wait.ask(probe), limits))) continue;
       } catch (error) {
         if (error instanceof ConnectionError && error.transient) return { description: error.message };
-        if (!(error instanceof InferenceServerError && NOT_READY_CODES.has(error.code))) throw error;
+        throw error;
       }
       return { probe, description: descriptions[probe] };
     }

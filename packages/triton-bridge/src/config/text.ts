@@ -6,10 +6,10 @@ import { configType, normalise, type ParsedConfig, withStatedBatchSize } from ".
 const MAX_CONFIG_BYTES: Limit = { name: "MAX_CONFIG_BYTES", max: 4 * 2 ** 20, unit: "bytes" };
 const QUOTED_CHARACTERS = 80;
 
-/** Parses a `config.pbtxt`. Pass the file's bytes, so that UTF-16 is read too. Errors start with `source`. */
+/** Parses a `config.pbtxt`. Errors start with `source`. */
 export function parseConfigText(file: string | Uint8Array, source = "config.pbtxt"): ParsedConfig {
   checkLimit(source, file.length, MAX_CONFIG_BYTES);
-  const lines = decodeText(file)
+  const lines = decodeText(file, source)
     .replace(/^\uFEFF/, "")
     .split(/\r\n?|\n/);
   try {
@@ -34,10 +34,12 @@ export function formatConfigText(config: ModelConfigInit): string {
     : `${text}\n`;
 }
 
-function decodeText(file: string | Uint8Array): string {
-  if (typeof file === "string") return file;
-  const encoding = file[0] === 0xff ? "utf-16le" : file[0] === 0xfe ? "utf-16be" : "utf-8";
-  return new TextDecoder(encoding).decode(file);
+function decodeText(file: string | Uint8Array, source: string): string {
+  try {
+    return typeof file === "string" ? file : new TextDecoder("utf-8", { fatal: true }).decode(file);
+  } catch (cause) {
+    throw invalidArgument(`${source} is not UTF-8 text; save it as UTF-8`, { cause });
+  }
 }
 
 /** The parser gives no line for a bad value. It is the last of the fewest lines that fail in the same way. */

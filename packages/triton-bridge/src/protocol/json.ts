@@ -4,10 +4,10 @@ import { type Tensor, toValues } from "@pollen-ml/tensor-serialization";
 // Triton's JSON has bare NaN and Infinity, and integers of 64 bits, all of which JSON.parse refuses or rounds.
 
 const MAX_JSON_DEPTH: Limit = { name: "MAX_JSON_DEPTH", max: 100, unit: "levels of nesting" };
-const MAY_HOLD_SPECIAL_NUMBERS = /[\s,:[]-?(?:\d{16}|NaN|Inf)/;
+const MAY_HOLD_SPECIAL_NUMBERS = /(?:^|[\s,:[])-?(?:\d{16}|NaN|Inf)/;
 // The closing quote is optional so that an unterminated string is scanned only once.
 const STRING_OR_SPECIAL_NUMBER =
-  /"[^"\\]*(?:\\.[^"\\]*)*"?|(?<=[\s,:[])-?(?:[1-9]\d{15,19}(?![\d.eE])|NaN|Inf(?:inity)?)/g;
+  /"[^"\\]*(?:\\.[^"\\]*)*"?|(?<=^|[\s,:[])-?(?:[1-9]\d{15,19}(?![\d.eE])|NaN|Inf(?:inity)?)/g;
 const MARKER = "$number";
 
 /** Parses Triton's JSON. Integers past 2^53 become bigints. */
