@@ -2,6 +2,7 @@ import { createRequire } from "node:module";
 import { messageOf } from "@pollen-ml/core";
 import { Command } from "commander";
 import { withExample } from "./cli/options.js";
+import { inferCommand } from "./commands/infer.js";
 import { serveCommand } from "./commands/serve.js";
 import { statusCommand } from "./commands/status.js";
 
@@ -9,7 +10,8 @@ const program = new Command("pollen")
   .description("Serves models to Triton, OpenAI, Ray Jobs and hivemind clients")
   .version(createRequire(import.meta.url)("../package.json").version)
   .addCommand(serveCommand())
-  .addCommand(statusCommand());
+  .addCommand(statusCommand())
+  .addCommand(inferCommand());
 
 try {
   await withExample(program, "pollen serve Xenova/all-MiniLM-L6-v2").parseAsync();
