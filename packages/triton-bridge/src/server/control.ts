@@ -58,7 +58,10 @@ export class Control {
   statistics(name?: string, version?: string): object {
     let models = this.#registry.models();
     if (name) {
-      const named = this.#registry.get(name, version);
+      const named = this.#registry.find(name, version);
+      // Here alone, Triton counts an unknown model as a bad request.
+      if (!named)
+        throw invalidArgument(`model '${name}'${version ? ` version ${version}` : ""} is not available`);
       models = version ? [named] : this.#registry.versions(name).toReversed();
     }
     return { model_stats: models.map(tritonStatistics) };
