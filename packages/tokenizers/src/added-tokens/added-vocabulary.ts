@@ -1,0 +1,67 @@
+import type { Json } from "../config/fields.js";
+import { NO_TOKEN, type Vocabulary } from "../models/vocabulary.js";
+import { type AddedToken, addedTokenJson } from "./added-token.js";
+import { Matcher, type Sought } from "./matcher.js";
+
+/** The model's vocabulary together with the tokens added to it. */
+export class AddedVocabulary {
+  readonly model: Vocabulary;
+  readonly inRawText: Matcher;
+  readonly inNormalizedText: Matcher;
+  readonly added: ReadonlyMap<number, Sought>;
+  readonly #ids = new Map<string, number>();
+  readonly #special: ReadonlySet<string>;
+
+  /** Ids follow from the order of the tokens, whatever a file says. A repeated token takes its last flags. */
+  constructor(model: Vocabulary, tokens: readonly AddedToken[], normalize: (text: string) => string) {
+    this.model = model;
+    this.#special = new Set(tokens.filter((token) => token.special).map((token) => token.content));
+    const added = new Map<number, Sought>();
+    let nextId = model.size;
+    for (const token of tokens) {
+      const { content } = token;
+      if (content === "") continue;
+      const id = this.idOf(content) ?? nextId++;
+      const text = token.normalized ? normalize(content) : content;
+      this.#ids.set(content, id);
+      added.set(id, { id, token, text, isSpecial: this.#special.has(content) });
+    }
+    this.added = added;
+    const sought = [...added.values()].filter(({ text }) => text !== "");
+    this.inRawText = new Matcher(sought.filter(({ token }) => !token.normalized));
+    this.inNormalizedText = new Matcher(sought.filter(({ token }) => token.normalized));
+  }
+
+  get size(): number {
+    return (
+      this.model.size + [...this.#ids.keys()].filter((token) => this.model.idOf(token) === NO_TOKEN).length
+    );
+  }
+
+  /** One more than the highest id. */
+  get idCount(): number {
+    return [...this.added.keys()].reduce((count, id) => Math.max(count, id + 1), this.model.idCount);
+  }
+
+  idOf(token: string): number | undefined {
+    const id = this.#ids.get(token) ?? this.model.idOf(token);
+    return id === NO_TOKEN ? undefined : id;
+  }
+
+  tokenOf(id: number): string | undefined {
+    return this.added.get(id)?.text ?? this.model.tokenOf(id);
+  }
+
+  isSpecial(token: string): boolean {
+    return this.#special.has(token);
+  }
+
+  toMap(): Map<string, number> {
+    return new Map([...this.model.entries(), ...this.#ids]);
+  }
+
+  toJSON(): Json[] {
+    const byId = [...this.added.values()].sort((left, right) => left.id - right.id);
+    return byId.map(({ id, token }) => ({ id, ...addedTokenJson(token) }));
+  }
+}

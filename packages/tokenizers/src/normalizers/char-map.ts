@@ -1,0 +1,103 @@
+import { withRoom } from "../text/arrays.js";
+import { scratch } from "../text/scratch.js";
+import type { Text } from "../text/text.js";
+import { charAt, charSize, writeChar } from "../text/utf8.js";
+import { CHAR_COUNT } from "../unicode/char-set.js";
+import { type Normalizer, normalizeAll } from "./normalizer.js";
+
+/** What a character becomes, or nothing if that depends on its neighbours. */
+export type CharRule = (char: number) => readonly number[] | undefined;
+
+// An entry with this bit holds up to three bytes, and their count above them.
+const INLINE = 1 << 30;
+const INLINE_SIZE = 3;
+const UNSEEN = 0;
+// Any other negative entry is minus a position in the pool.
+const NEEDS_CONTEXT = -1;
+
+/** Replaces each character on its own. The rule runs once per character, after which a table answers. */
+export class CharMap implements Normalizer {
+  readonly #rule: CharRule;
+  readonly #inContext: readonly Normalizer[];
+  readonly #table = new Int32Array(CHAR_COUNT);
+  /** Longer replacements: a size, and then the bytes, four to an element. */
+  #pool = new Int32Array(64);
+  #poolEnd = 2;
+
+  /** `inContext` handles any text with a character for which the rule has no answer. */
+  constructor(rule: CharRule, inContext: readonly Normalizer[] = []) {
+    this.#rule = rule;
+    this.#inContext = inContext;
+  }
+
+  normalize(text: Text): Text {
+    const output = scratch.text(text.aligned);
+    return this.append(text, text.start, text.end, output) ? output : normalizeAll(this.#inContext, text);
+  }
+
+  /** Maps a range onto the end of `output`. Returns false, with nothing added, if it needs context. */
+  append(text: Text, start: number, end: number, output: Text): boolean {
+    output.reserve(INLINE_SIZE * (end - start));
+    const { bytes } = text;
+    const table = this.#table;
+    const outputStart = output.end;
+    let { view } = output;
+    let written = outputStart;
+    for (let at = start; at < end; ) {
+      let char = bytes[at];
+      if (char < 0x80) at++;
+      else {
+        const size = charSize(char);
+        char = charAt(bytes, at);
+        at += size;
+      }
+      let entry = table[char];
+      if (entry === UNSEEN) entry = this.#learn(char);
+      if (entry > 0) {
+        view.setInt32(written, entry, true);
+        written += (entry >> 24) & 3;
+        continue;
+      }
+      if (entry === NEEDS_CONTEXT) return false;
+      const size = this.#pool[-entry];
+      output.reserve(written - outputStart + size + INLINE_SIZE * (end - at));
+      view = output.view;
+      for (let done = 0, word = 1 - entry; done < size; done += 4)
+        view.setInt32(written + done, this.#pool[word++], true);
+      written += size;
+    }
+    output.end = written;
+    if (output.aligned) this.#align(text, start, end, output, outputStart);
+    return true;
+  }
+
+  #align(text: Text, start: number, end: number, { from, to }: Text, outputStart: number): void {
+    const { bytes } = text;
+    for (let at = start, written = outputStart; at < end; at += charSize(bytes[at])) {
+      const entry = this.#table[charAt(bytes, at)];
+      for (let left = entry > 0 ? (entry >> 24) & 3 : this.#pool[-entry]; left > 0; left--, written++) {
+        from[written] = text.from[at];
+        to[written] = text.to[at];
+      }
+    }
+  }
+
+  #learn(char: number): number {
+    const chars = this.#rule(char);
+    this.#table[char] = chars ? this.#entryFor(chars) : NEEDS_CONTEXT;
+    return this.#table[char];
+  }
+
+  #entryFor(chars: readonly number[]): number {
+    const bytes = new Uint8Array(4 * chars.length + 4);
+    const size = chars.reduce((at, char) => writeChar(bytes, at, char), 0);
+    const word = (at: number) =>
+      bytes[at] | (bytes[at + 1] << 8) | (bytes[at + 2] << 16) | (bytes[at + 3] << 24);
+    if (size <= INLINE_SIZE) return INLINE | (size << 24) | word(0);
+    const position = this.#poolEnd;
+    this.#pool = withRoom(this.#pool, position + chars.length + 1);
+    this.#pool[this.#poolEnd++] = size;
+    for (let at = 0; at < size; at += 4) this.#pool[this.#poolEnd++] = word(at);
+    return -position;
+  }
+}

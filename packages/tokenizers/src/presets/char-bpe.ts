@@ -1,0 +1,29 @@
+import type { TokenizerJson } from "../config/types.js";
+import { type BpeFiles, readBpeFiles, specialTokensIn } from "./vocabulary-files.js";
+
+export interface CharBpeOptions extends BpeFiles {
+  /** Lowercases and strips accents. The default is to do so unless the vocabulary has a capital "A". */
+  readonly lowercase?: boolean;
+  readonly unkToken?: string;
+  readonly suffix?: string;
+  readonly dropout?: number;
+}
+
+export async function charBpe(options: CharBpeOptions): Promise<TokenizerJson> {
+  const { unkToken = "<unk>", suffix = "</w>", dropout } = options;
+  const { vocab, merges } = await readBpeFiles(options);
+  const lowercase = options.lowercase ?? vocab?.A === undefined;
+  return {
+    added_tokens: specialTokensIn(vocab, [unkToken]),
+    normalizer: {
+      type: "BertNormalizer",
+      clean_text: true,
+      handle_chinese_chars: true,
+      strip_accents: null,
+      lowercase,
+    },
+    pre_tokenizer: { type: "BertPreTokenizer" },
+    decoder: { type: "BPEDecoder", suffix },
+    model: { type: "BPE", dropout, unk_token: unkToken, end_of_word_suffix: suffix, vocab, merges },
+  };
+}
