@@ -27,7 +27,7 @@ export async function startPollen(
     ...Object.fromEntries(PORT_VARIABLES.map((name) => [name, "0"])),
     ...options.env,
   };
-  const service = new Service(process.execPath, [pollenCommand, "serve", ...args, "--data-dir", dataDir], {
+  const service = new Service(pollenCommand, ["serve", ...args, "--data-dir", dataDir], {
     env,
   });
   async function stop(): Promise<void> {

@@ -94,7 +94,7 @@ export class SessionGroup {
     this.#pool.takeThreads(threads);
     try {
       if (!slot.session.alive) slot.session = await this.#openSession(threads);
-      const outputs = await slot.session.run(inputs, options);
+      const outputs = await slot.session.run(inputs, hasMachine, options);
       this.lastRunCpuMs = slot.session.lastRunMs * threads;
       return outputs;
     } finally {

@@ -12,6 +12,8 @@ export interface RunOptions {
   readonly disposable?: boolean;
 }
 
+const QUICK_RUN_MS = 0.05;
+
 /** One ONNX Runtime session on a thread of its own. It takes one run at a time. */
 export class OnnxSession {
   readonly signature: GraphSignature;
@@ -45,10 +47,19 @@ export class OnnxSession {
     return this.#channel.alive;
   }
 
-  async run(inputs: Tensors, { outputs, disposable = false }: RunOptions = {}): Promise<Tensors> {
+  /** `hasMachine` says that nothing else wants the cores. */
+  async run(
+    inputs: Tensors,
+    hasMachine: boolean,
+    { outputs, disposable = false }: RunOptions = {},
+  ): Promise<Tensors> {
     const transfer: ArrayBuffer[] = [];
     const call: WorkerCall = ["run", toPortable(inputs, transfer, disposable), outputs];
-    const [results, durationMs] = await this.#channel.call<RunResult>(call, transfer);
+    const [results, durationMs] = await this.#channel.call<RunResult>(
+      call,
+      transfer,
+      hasMachine && this.lastRunMs < QUICK_RUN_MS,
+    );
     this.lastRunMs = durationMs;
     return fromPortable(results);
   }

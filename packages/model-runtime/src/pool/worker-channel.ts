@@ -1,21 +1,41 @@
-import { parentPort, type TransferListItem, Worker } from "node:worker_threads";
+import {
+  MessageChannel,
+  type MessagePort,
+  receiveMessageOnPort,
+  Worker,
+  workerData,
+} from "node:worker_threads";
 import { type ErrorCode, messageOf, PollenError, toPollenError } from "@pollen-ml/core";
 
-type Reply = { value: unknown } | { code: ErrorCode; message: string };
+type Call<T> = [message: T, poll: boolean];
+type Reply = [value: unknown] | [value: undefined, code: ErrorCode, message: string];
+
+// Waking a sleeping thread takes longer than a tiny model's run. For such calls each side polls briefly
+// first: the caller for the reply, and the worker for the next call.
+const REPLY_POLL_MS = 0.1;
+const NEXT_CALL_POLL_MS = 0.3;
+
+function poll<T>(port: MessagePort, durationMs: number): T | undefined {
+  const deadline = performance.now() + durationMs;
+  do {
+    const received = receiveMessageOnPort(port);
+    if (received) return received.message;
+  } while (performance.now() < deadline);
+  return undefined;
+}
 
 /** A worker thread that answers one call at a time. Its script calls `answerCalls`. */
 export class WorkerChannel {
   readonly #worker: Worker;
+  readonly #port: MessagePort;
   #call: { resolve(value: never): void; reject(error: Error): void } | undefined;
   #death: PollenError | undefined;
 
   constructor(script: string) {
+    const { port1, port2 } = new MessageChannel();
+    this.#port = port1.on("message", (reply: Reply) => this.#settle(reply));
     // The parent's flags, such as --input-type, are not all valid for a worker.
-    this.#worker = new Worker(script, { execArgv: [] });
-    this.#worker.on("message", (reply: Reply) => {
-      if ("value" in reply) this.#call?.resolve(reply.value as never);
-      else this.#call?.reject(new PollenError(reply.code, reply.message));
-    });
+    this.#worker = new Worker(script, { execArgv: [], workerData: port2, transferList: [port2] });
     this.#worker.on("error", (error) => this.#die(messageOf(error)));
     this.#worker.on("exit", (code) => this.#die(`exit code ${code}`));
   }
@@ -24,17 +44,25 @@ export class WorkerChannel {
     return this.#death === undefined;
   }
 
-  call<T>(message: unknown, transfer?: TransferListItem[]): Promise<T> {
+  /** Pass `quick` for a call that should take microseconds while nothing else wants the cores. */
+  call<T>(message: unknown, transfer?: ArrayBuffer[], quick = false): Promise<T> {
     return new Promise((resolve, reject) => {
       if (this.#death) throw this.#death;
       this.#call = { resolve, reject };
-      this.#worker.postMessage(message, transfer);
+      this.#port.postMessage([message, quick] satisfies Call<unknown>, transfer);
+      const reply = quick && poll<Reply>(this.#port, REPLY_POLL_MS);
+      if (reply) this.#settle(reply);
     });
   }
 
   /** Only between calls: ending a thread inside native code aborts the whole process. */
   async close(): Promise<void> {
     await this.#worker.terminate();
+  }
+
+  #settle([value, code, message]: Reply): void {
+    if (code) this.#call?.reject(new PollenError(code, message as string));
+    else this.#call?.resolve(value as never);
   }
 
   #die(cause: string): void {
@@ -45,13 +73,20 @@ export class WorkerChannel {
 
 /** The worker's side. The handler adds to `transfer` the buffers that its result gives away. */
 export function answerCalls<T>(handle: (message: T, transfer: ArrayBuffer[]) => Promise<unknown>): void {
-  parentPort?.on("message", async (message: T) => {
-    const transfer: ArrayBuffer[] = [];
-    try {
-      parentPort?.postMessage({ value: await handle(message, transfer) } satisfies Reply, transfer);
-    } catch (error) {
-      const { code, message } = toPollenError(error);
-      parentPort?.postMessage({ code, message } satisfies Reply);
+  const port: MessagePort = workerData;
+  port.on("message", async (first: Call<T>) => {
+    for (
+      let call: Call<T> | undefined = first;
+      call;
+      call = call[1] ? poll(port, NEXT_CALL_POLL_MS) : undefined
+    ) {
+      const transfer: ArrayBuffer[] = [];
+      try {
+        port.postMessage([await handle(call[0], transfer)] satisfies Reply, transfer);
+      } catch (error) {
+        const { code, message } = toPollenError(error);
+        port.postMessage([undefined, code, message] satisfies Reply);
+      }
     }
   });
 }

@@ -24,7 +24,8 @@ export function tritonStatistics({ info, statistics }: Model): object {
     inference_stats: {
       success: duration(statistics.success),
       fail: duration(statistics.failure),
-      queue: duration(statistics.queue),
+      // perf_analyzer looks for this count to grow, also in a model that has no queue of its own.
+      queue: { ...duration(statistics.queue), count: statistics.success.count },
       ...compute(statistics.compute),
       cache_hit: NEVER,
       cache_miss: NEVER,
