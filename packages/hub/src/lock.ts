@@ -28,8 +28,9 @@ async function tryLock(path: string): Promise<boolean> {
     return true;
   } catch (error) {
     if (errorCode(error) !== "EEXIST") throw error;
-    if (await isAbandoned(path)) await rm(path, { force: true });
-    return false;
+    if (!(await isAbandoned(path))) return false;
+    await rm(path, { force: true });
+    return tryLock(path);
   }
 }
 
@@ -41,7 +42,7 @@ async function tryLock(path: string): Promise<boolean> {
 export async function withLock<T>(
   path: string,
   work: () => Promise<T>,
-  { signal, onWait }: { signal?: AbortSignal; onWait?: () => Promise<void> } = {},
+  { signal, onWait }: { signal?: AbortSignal; onWait?: () => unknown } = {},
 ): Promise<T> {
   await mkdir(dirname(path), { recursive: true });
   while (!(await tryLock(path))) {

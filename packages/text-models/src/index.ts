@@ -1,0 +1,10 @@
+export { detectTask, type Task, type TextModelDescription } from "./description/describe.js";
+export type { PoolingMode } from "./description/sentence-modules.js";
+export type { Precision } from "./encoder/layers.js";
+export { downloadOnnx, type ModelFiles, openModelFiles } from "./files/model-files.js";
+export { loadTextModel, loadTextModels, TENSOR_SUFFIX, type TextModelOptions } from "./load.js";
+export type { BatchPolicy } from "./model/batch-plan.js";
+export type { TextParameters } from "./model/parameters.js";
+export { MAX_TEXTS, TextModel } from "./model/text-model.js";
+export { type TextRoutesOptions, textRoutes } from "./routes/plugin.js";
+export { type CallOptions, type Embeddings, embed, type Scores, score, taskOf, type Usage } from "./tasks.js";

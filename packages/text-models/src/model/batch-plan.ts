@@ -1,0 +1,96 @@
+import type { InferRequest } from "@pollen-ml/model-runtime";
+import { Tensor } from "@pollen-ml/tensor-serialization";
+import type { Sequence } from "./template.js";
+
+export interface BatchPolicy {
+  /** The most tokens in a batch of several texts. */
+  readonly maxTokens: number;
+  /** The most by which the lengths in a batch may differ, as a factor. */
+  readonly lengthRatio: number;
+}
+
+/** Texts of one request and of similar length, which the scheduler treats as a request of their own. */
+export interface Part extends InferRequest {
+  readonly sequences: readonly Sequence[];
+  /** Where each sequence is in the whole request. */
+  readonly rows: readonly number[];
+  readonly tokens: number;
+  readonly lane: string;
+  readonly rank: number;
+  /** The part did not have to wait for a share of the clock. */
+  readonly opening: boolean;
+}
+
+interface Group {
+  readonly rows: number[];
+  readonly lane: number;
+  tokens: number;
+}
+
+/**
+ * Cuts requests into parts and ranks them by fair queuing. The clock counts the tokens that each waiting
+ * request has been given, and a part is due when its request's earlier tokens have passed. So a newcomer
+ * goes next however much is queued, and everything queued keeps moving however many newcomers follow.
+ */
+export class BatchPlanner {
+  readonly #policy: BatchPolicy;
+  #clock = 0;
+
+  constructor(policy: BatchPolicy) {
+    this.#policy = policy;
+  }
+
+  plan(
+    sequences: readonly Sequence[],
+    request: Pick<InferRequest, "priority" | "timeoutMicros" | "signal">,
+  ): Part[] {
+    const { priority, timeoutMicros, signal } = request;
+    const total = sequences.reduce((sum, { ids }) => sum + ids.length, 0);
+    // Small requests have lanes of their own, so that their batches are not filled up with bulk work.
+    const small = total <= this.#policy.maxTokens;
+    let before = 0;
+    return this.#group(sequences).map(({ rows, tokens, lane }) => {
+      const lengths = Int32Array.from(rows, (row) => sequences[row].ids.length);
+      const part = {
+        inputs: { lengths: new Tensor("INT32", [rows.length], lengths) },
+        priority,
+        timeoutMicros,
+        signal,
+        sequences: rows.map((row) => sequences[row]),
+        rows,
+        tokens,
+        lane: `${small ? "small" : "bulk"} ${lane}`,
+        rank: this.#clock + (small ? -1 : before),
+        opening: small || before === 0,
+      };
+      before += tokens;
+      return part;
+    });
+  }
+
+  /** Moves the clock as a batch starts. */
+  advance(batch: readonly Part[], waitingRequests: number): void {
+    this.#clock = Math.max(this.#clock, batch[0].rank);
+    for (const { opening, tokens } of batch) if (opening) this.#clock += tokens / waitingRequests;
+  }
+
+  #group(sequences: readonly Sequence[]): Group[] {
+    const { maxTokens, lengthRatio } = this.#policy;
+    const longestFirst = [...sequences.keys()].sort(
+      (a, b) => sequences[b].ids.length - sequences[a].ids.length,
+    );
+    const groups: Group[] = [];
+    for (const row of longestFirst) {
+      const tokens = sequences[row].ids.length;
+      const lane = Math.floor(Math.log(tokens) / Math.log(lengthRatio));
+      const last = groups.at(-1);
+      if (last?.lane === lane && last.tokens + tokens <= maxTokens) {
+        last.rows.push(row);
+        last.tokens += tokens;
+      } else {
+        groups.push({ rows: [row], tokens, lane });
+      }
+    }
+    return groups;
+  }
+}
