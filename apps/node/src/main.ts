@@ -2,6 +2,7 @@ import { createRequire } from "node:module";
 import { messageOf } from "@pollen-ml/core";
 import { Command } from "commander";
 import { withExample } from "./cli/options.js";
+import { embedCommand } from "./commands/embed.js";
 import { inferCommand } from "./commands/infer.js";
 import { serveCommand } from "./commands/serve.js";
 import { statusCommand } from "./commands/status.js";
@@ -11,10 +12,11 @@ const program = new Command("pollen")
   .version(createRequire(import.meta.url)("../package.json").version)
   .addCommand(serveCommand())
   .addCommand(statusCommand())
-  .addCommand(inferCommand());
+  .addCommand(inferCommand())
+  .addCommand(embedCommand());
 
 try {
-  await withExample(program, "pollen serve Xenova/all-MiniLM-L6-v2").parseAsync();
+  await withExample(program, "pollen serve sentence-transformers/all-MiniLM-L6-v2").parseAsync();
 } catch (error) {
   console.error(
     `error: ${messageOf(error)

@@ -1,7 +1,8 @@
 import { Command, Option } from "commander";
 import { dataDirOption, port, repeatable, wholeNumber, withExample } from "../cli/options.js";
+import { type TextModelFlags, withTextModelOptions } from "../cli/text-model-options.js";
 
-export interface ServeOptions {
+export interface ServeOptions extends TextModelFlags {
   readonly models: readonly string[];
   readonly host: string;
   readonly httpPort: number;
@@ -78,5 +79,8 @@ export function serveCommand(): Command {
       const { serve } = await import("../serve/run.js");
       await serve(await resolveOptions(command, models));
     });
-  return withExample(command, "pollen serve Xenova/all-MiniLM-L6-v2 ./model_repository");
+  return withExample(
+    withTextModelOptions(command),
+    "pollen serve sentence-transformers/all-MiniLM-L6-v2 ./model_repository",
+  );
 }

@@ -1,5 +1,6 @@
 import type { ModelInfo } from "@pollen-ml/model-runtime";
 import { elementCount } from "@pollen-ml/tensor-serialization";
+import { taskOf } from "@pollen-ml/text-models";
 import { INFERENCE_TOKEN_FILE, type Node, reachable } from "./node.js";
 
 const MAX_EXAMPLE_ELEMENTS = 16;
@@ -33,6 +34,10 @@ function exampleRequest(
   const curl = token ? `curl -H "Authorization: Bearer ${options.token ? "$POLLEN_TOKEN" : stored}"` : "curl";
   const base = `http://${reachable(server.addresses.http)}/v2`;
   const examples = models.flatMap((info) => {
+    if (taskOf(info) === "embedding") {
+      const request = JSON.stringify({ model: info.name, input: "Hello, world" });
+      return [`${curl} ${new URL("/v1/embeddings", base)} -d ${shellQuote(request)}`];
+    }
     const body = exampleBody(info);
     return body
       ? [

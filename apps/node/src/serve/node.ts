@@ -1,5 +1,6 @@
 import { isLoopback } from "@pollen-ml/http-guard";
 import { ComputePool, ModelRegistry } from "@pollen-ml/model-runtime";
+import { textRoutes } from "@pollen-ml/text-models";
 import type { TritonServer } from "@pollen-ml/triton-bridge/server";
 import type { FastifyPluginAsync } from "fastify";
 import type { Logger } from "pino";
@@ -33,7 +34,13 @@ export async function startNode(options: ServeOptions, log: Logger, lifetime: Li
   lifetime.onStop(await dataDirectory.claim());
 
   const pool = new ComputePool({ threads: options.threads });
-  const context = { pool, device: options.device, log };
+  const context = {
+    pool,
+    device: options.device,
+    precision: options.precision,
+    pooling: options.pooling,
+    log,
+  };
   const sources = await Promise.all(options.models.map((argument) => resolveSource(argument, context)));
   const registry = new ModelRegistry(sources);
   lifetime.onStop(() => registry.stop());
@@ -48,7 +55,8 @@ export async function startNode(options: ServeOptions, log: Logger, lifetime: Li
   const statusRoute: FastifyPluginAsync = async (app) => void app.get(STATUS_PATH, status);
   const token =
     options.token ?? (isLoopback(options.host) ? undefined : dataDirectory.secret(INFERENCE_TOKEN_FILE));
-  const { startServer } = await import("@pollen-ml/triton-bridge/server");
+  const { BodyReader, startServer } = await import("@pollen-ml/triton-bridge/server");
+  const bodies = new BodyReader(options.maxRequestBytes);
   const server = await startServer(registry, {
     host: options.host,
     httpPort: options.httpPort,
@@ -59,7 +67,7 @@ export async function startNode(options: ServeOptions, log: Logger, lifetime: Li
     modelControl: options.modelControlMode,
     maxRequestBytes: options.maxRequestBytes,
     isReady: () => loaded,
-    plugins: [statusRoute],
+    plugins: [textRoutes(registry, { readBody: (request) => bodies.read(request) }), statusRoute],
   });
   lifetime.onStop(() => server.stop());
 
