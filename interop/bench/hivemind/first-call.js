@@ -1,0 +1,4 @@
+import { connect } from "./service.js";
+
+await connect(process.argv[2]);
+console.log("answered");
