@@ -38,6 +38,8 @@ export async function perfAnalyzer(options: PerfAnalyzerOptions): Promise<number
       ...(options.args ?? []),
     ],
     {
+      timeout: 10_000 + 12 * windowMs,
+      killSignal: "SIGKILL",
       env: {
         ...process.env,
         LD_LIBRARY_PATH: join(bin, "../lib/python3.11/site-packages/nvidia/cuda_runtime/lib"),

@@ -15,6 +15,8 @@ const BATCHES_TO_VERIFY = 8;
 export class OnnxRunner implements BatchRunner {
   readonly #info: ModelInfo;
   readonly #sessions: SessionGroup;
+  readonly #outputNames: readonly string[];
+  /** Undefined when they are all of the graph's, which spares sending their names. */
   readonly #allOutputs: readonly string[] | undefined;
   #batchesToVerify: number;
   #rowsInteract = false;
@@ -26,7 +28,8 @@ export class OnnxRunner implements BatchRunner {
     this.#sessions = sessions;
     this.#batchesToVerify = verifyBatchAxis ? BATCHES_TO_VERIFY : 0;
     const servesAll = info.outputs.length === sessions.signature.outputs.length;
-    this.#allOutputs = servesAll ? undefined : info.outputs.map(({ name }) => name);
+    this.#outputNames = info.outputs.map(({ name }) => name);
+    this.#allOutputs = servesAll ? undefined : this.#outputNames;
   }
 
   get freeSlots(): number {
@@ -98,9 +101,9 @@ export class OnnxRunner implements BatchRunner {
   }
 
   #outputsFor(requests: readonly InferRequest[]): readonly string[] | undefined {
-    if (requests.some(({ outputs }) => !outputs?.length)) return this.#allOutputs;
-    const wanted = new Set(requests.flatMap(({ outputs }) => outputs ?? []));
-    return wanted.size === this.#info.outputs.length ? this.#allOutputs : [...wanted];
+    const isWanted = (name: string) =>
+      requests.some(({ outputs }) => !outputs?.length || outputs.includes(name));
+    return this.#outputNames.every(isWanted) ? this.#allOutputs : this.#outputNames.filter(isWanted);
   }
 }
 

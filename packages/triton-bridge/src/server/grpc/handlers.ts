@@ -9,13 +9,15 @@ import {
   type ModelInferResponse,
 } from "../../protocol/index.js";
 import type { Control } from "../control.js";
+import { ControllerPool } from "./controller-pool.js";
 import { grpcError } from "./errors.js";
 
 export function inferHandler(
   registry: ModelRegistry,
 ): handleUnaryCall<ModelInferRequest, ModelInferResponse> {
+  const controllers = new ControllerPool();
   return async (call, respond) => {
-    const caller = new AbortController();
+    const caller = controllers.take();
     const abort = () => caller.abort();
     call.on("cancelled", abort);
     try {
@@ -26,8 +28,9 @@ export function inferHandler(
     } catch (error) {
       respond(grpcError(error));
     }
-    // grpc-js reports the end of every call as a cancellation, and aborting is costly.
+    // grpc-js reports the end of every call as a cancellation.
     call.off("cancelled", abort);
+    controllers.giveBack(caller);
   };
 }
 
