@@ -30,7 +30,7 @@ const failure = (promise) =>
     (error) => error,
   );
 
-async function serve(scheme, fields = {}, options = {}) {
+async function startServer(scheme, fields = {}, options = {}) {
   const server = await Object.assign(new ScriptedServer(), fields).start(scheme, options);
   onTestFinished(() => server.stop());
   return server;
@@ -42,7 +42,14 @@ function clientOf({ url }, name = "AddSub", options = {}) {
   return client;
 }
 
-describe.each(["http", "grpc"])("%s", (scheme) => {
+describe.each([
+  ["http", "pollen"],
+  ["grpc", "pollen"],
+  ["grpc", "a server without streams"],
+])("%s to %s", (scheme, name) => {
+  const serve = (protocol, fields, options) =>
+    startServer(protocol, { metadata: { name }, ...fields }, options);
+
   describe("inference", () => {
     test("inferSample adds and strips the batch axis of a batching model", async () => {
       const server = await serve(scheme);
@@ -313,8 +320,49 @@ describe.each(["http", "grpc"])("%s", (scheme) => {
   });
 });
 
+describe("kept gRPC streams", () => {
+  test("serve one request after another, survive a failure and end when idle", async () => {
+    const server = await startServer("grpc");
+    const client = clientOf(server);
+    vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
+    onTestFinished(() => vi.useRealTimers());
+    for (let i = 0; i < 5; i++) await client.inferSample([a, b]);
+    expect(server.streams).toHaveLength(1);
+    server.refusal = new PollenError("NOT_FOUND", "gone");
+    await expect(client.inferSample([a, b])).rejects.toMatchObject({ code: "NOT_FOUND" });
+    server.refusal = undefined;
+    expect(await client.inferSample([a, b])).toEqual(SUMS);
+    vi.advanceTimersByTime(1000);
+    vi.useRealTimers();
+    await until(() => server.streams[1].readableEnded);
+  });
+
+  test("a late answer never reaches the next caller", async () => {
+    const server = await startServer("grpc");
+    const [client, addSub, controller] = [clientOf(server), server.infer, new AbortController()];
+    server.infer = (request) => {
+      server.infer = addSub;
+      controller.abort();
+      return addSub(request);
+    };
+    await failure(client.inferSample([b, b], { signal: controller.signal }));
+    expect(await client.inferSample([a, b])).toEqual(SUMS);
+  });
+
+  test.each([
+    [1, {}, {}],
+    [0, { metadata: { name: "triton" } }, {}],
+    [0, { configs: [{ ...ADD_SUB_BATCHING, decoupled: true }] }, {}],
+    [0, {}, { reuseStreams: false }],
+  ])("number %i in case %#", async (count, fields, options) => {
+    const server = await startServer("grpc", fields);
+    await clientOf(server, "AddSub", options).inferSample([a, b]);
+    expect(server.streams).toHaveLength(count);
+  });
+});
+
 test("gRPC calls go on while the server retires connections", async () => {
-  const client = clientOf(await serve("grpc", { grpcOptions: { "grpc.max_connection_age_ms": 20 } }));
+  const client = clientOf(await startServer("grpc", { grpcOptions: { "grpc.max_connection_age_ms": 20 } }));
   const caller = async () => {
     for (let i = 0; i < 200; i++) expect((await client.inferSample([i, 0])).add.data[0]).toBe(i);
   };
@@ -353,7 +401,7 @@ describe("addresses", () => {
   });
 
   test("a bare address speaks HTTP, under a path prefix, with the model's name escaped", async () => {
-    const server = await serve("http", { configs: [{ ...ADD_SUB_BATCHING, modelName: "a/b?" }] });
+    const server = await startServer("http", { configs: [{ ...ADD_SUB_BATCHING, modelName: "a/b?" }] });
     await clientOf({ url: `127.0.0.1:${server.port}/prefix` }, "a/b?").inferSample([a, b]);
     expect(server.callsTo("infer")[0].path).toBe("/prefix/v2/models/a%2Fb%3F/infer");
   });
@@ -363,7 +411,7 @@ describe("inputs", () => {
   test.each([[[[1], [2]]], [[1, 2]], [new Float32Array([1, 2])], [new Int8Array([1, 2])]])(
     "%j takes its dtype and shape from the config",
     async (value) => {
-      expect(await clientOf(await serve("http")).inferSample({ a: value, b })).toEqual(SUMS);
+      expect(await clientOf(await startServer("http")).inferSample({ a: value, b })).toEqual(SUMS);
     },
   );
 
@@ -376,7 +424,7 @@ describe("inputs", () => {
     ["inferSample", [["x"], b], /input 'a'.*must be a number/],
     ["inferBatch", [[1, 2], b], /input 'a'.*does not say how it fills shape \[-1,-1,1\]/],
   ])("%s refuses bad inputs: %#", async (method, inputs, message) => {
-    const error = await failure(clientOf(await serve("http"))[method](inputs));
+    const error = await failure(clientOf(await startServer("http"))[method](inputs));
     expect([error.constructor, error.message]).toEqual([ClientValueError, expect.stringMatching(message)]);
   });
 });

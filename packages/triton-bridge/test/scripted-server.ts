@@ -29,6 +29,8 @@ export class ScriptedServer {
   /** When set, every call is refused with it. */
   refusal;
   calls = [];
+  metadata = { name: "pollen" };
+  streams = [];
   port;
   url;
   stop;
@@ -125,15 +127,26 @@ export class ScriptedServer {
         });
       }
     };
+    const infer = handler("infer", (answer, { name, request }) =>
+      wire.encodeGrpcResponse({ name, version: "1" }, request, answer),
+    );
     const server = new Server({ "grpc.max_receive_message_length": -1, ...this.grpcOptions });
     server.addService(wire.inferenceService, {
+      ServerMetadata: (_, done) => done(null, this.metadata),
+      ModelStreamInfer: (stream) => {
+        this.streams.push(stream);
+        const answer = (error, infer_response) =>
+          error ? stream.emit("error", error) : stream.write({ infer_response });
+        stream.on("data", (request) =>
+          infer({ request, metadata: stream.metadata, on: stream.once.bind(stream) }, answer),
+        );
+        stream.setMaxListeners(0).on("end", () => stream.end());
+      },
       ServerLive: handler("live", (live) => ({ live })),
       ServerReady: handler("ready", (ready) => ({ ready })),
       ModelReady: handler("model", (ready) => ({ ready })),
       ModelConfig: handler("config", (config) => ({ config })),
-      ModelInfer: handler("infer", (answer, { name, request }) =>
-        wire.encodeGrpcResponse({ name, version: "1" }, request, answer),
-      ),
+      ModelInfer: infer,
       RepositoryModelLoad: handler("load", () => ({})),
       RepositoryModelUnload: handler("unload", () => ({})),
     });

@@ -2,71 +2,128 @@ import type { MethodDefinition } from "@grpc/grpc-js";
 import { createConfig } from "../config/json.js";
 import type { ModelConfig } from "../config/model-config.js";
 import { decodeGrpcResponse, encodeGrpcRequest } from "../protocol/grpc-infer.js";
+import type { ModelInferResponse } from "../protocol/grpc-messages.js";
 import { inferenceService as service } from "../protocol/grpc-service.js";
 import type { ModelId, WireRequest, WireResponse } from "../protocol/messages.js";
-import { GrpcChannel } from "./grpc-channel.js";
-import type { Call, LoadRequest, Probe, RequestHeaders, Transport, TransportOptions } from "./transport.js";
+import type { Endpoint } from "./endpoint.js";
+import { InferenceServerError } from "./errors.js";
+import { GrpcChannel, type StreamSource } from "./grpc-channel.js";
+import { KeptStreams } from "./kept-streams.js";
+import {
+  type Call,
+  type LoadRequest,
+  type Probe,
+  type RequestHeaders,
+  type Transport,
+  type TransportOptions,
+  unreadableAnswer,
+} from "./transport.js";
+
+/** Makes a failed request end its stream with a status, as a unary call does. */
+const STATUS_ON_ERROR = { triton_grpc_error: "true" };
 
 export class GrpcTransport implements Transport {
+  readonly #endpoint: Endpoint;
   readonly #channel: GrpcChannel;
   readonly #model: ModelId;
+  readonly #headers: RequestHeaders;
+  readonly #keptStreams: KeptStreams;
+  readonly #mayKeepStreams: boolean;
+  #keepsStreams = false;
 
-  constructor({ endpoint, model, tls }: TransportOptions) {
+  constructor({ endpoint, model, tls, headers, reuseStreams }: TransportOptions) {
+    this.#endpoint = endpoint;
     this.#channel = new GrpcChannel(endpoint, tls);
     this.#model = model;
-  }
-
-  probe(what: Probe, headers: RequestHeaders): Call<boolean> {
-    if (what === "live") return this.#send(service.ServerLive, {}, headers, ({ live }) => live);
-    const method = what === "ready" ? service.ServerReady : service.ModelReady;
-    return this.#send(method, this.#model, headers, ({ ready }) => ready);
-  }
-
-  config(headers: RequestHeaders): Call<ModelConfig> {
-    return this.#send(service.ModelConfig, this.#model, headers, ({ config }) => createConfig(config));
-  }
-
-  infer(request: WireRequest, headers: RequestHeaders): Call<WireResponse> {
-    return this.#send(
-      service.ModelInfer,
-      encodeGrpcRequest(this.#model, request),
-      headers,
-      decodeGrpcResponse,
+    this.#headers = headers;
+    this.#mayKeepStreams = reuseStreams;
+    this.#keptStreams = new KeptStreams(() =>
+      this.#channel.open(service.ModelStreamInfer.path, { ...headers, ...STATUS_ON_ERROR }),
     );
   }
 
-  load({ config }: LoadRequest, headers: RequestHeaders): Call<unknown> {
+  probe(what: Probe): Call<boolean> {
+    if (what === "live") return this.#unary(service.ServerLive, {}, ({ live }) => live);
+    return this.#unary(
+      what === "ready" ? service.ServerReady : service.ModelReady,
+      this.#model,
+      ({ ready }) => ready,
+    );
+  }
+
+  /** Also finds out whether inference can use kept streams. */
+  config(): Call<ModelConfig> {
+    const config = this.#unary(service.ModelConfig, this.#model, (response) => createConfig(response.config));
+    if (!this.#mayKeepStreams) return config;
+    // Triton reports some of a stream's errors without their status, and other servers have no streams.
+    const server = this.#unary(service.ServerMetadata, {}, ({ name }) => name === "pollen");
+    const result = Promise.all([config.result, server.result.catch(() => false)]).then(([wire, isPollen]) => {
+      this.#keepsStreams = isPollen && !wire.model_transaction_policy?.decoupled;
+      return wire;
+    });
+    const cancel = () => {
+      config.cancel();
+      server.cancel();
+    };
+    return { result, cancel };
+  }
+
+  infer(request: WireRequest, headers: RequestHeaders | undefined): Call<WireResponse> {
+    const message = encodeGrpcRequest(this.#model, request);
+    if (headers || !this.#keepsStreams || !this.#keptStreams.hasRoom) {
+      return this.#unary(service.ModelInfer, message, decodeGrpcResponse, headers);
+    }
+    return this.#send(
+      this.#keptStreams,
+      service.ModelStreamInfer,
+      message,
+      ({ error_message, infer_response }) => {
+        if (error_message) throw new InferenceServerError("INTERNAL", error_message);
+        const response = decodeGrpcResponse(infer_response as ModelInferResponse);
+        const { triton_final_response: _, ...parameters } = response.parameters ?? {};
+        return { ...response, parameters: Object.keys(parameters).length > 0 ? parameters : undefined };
+      },
+    );
+  }
+
+  load({ config }: LoadRequest): Call<unknown> {
     const parameters = config ? { config: { string_param: config } } : {};
-    return this.#send(
-      service.RepositoryModelLoad,
-      { model_name: this.#model.name, parameters },
-      headers,
-      () => {},
-    );
+    return this.#unary(service.RepositoryModelLoad, { model_name: this.#model.name, parameters }, () => {});
   }
 
-  unload(unloadDependents: boolean, headers: RequestHeaders): Call<unknown> {
+  unload(unloadDependents: boolean): Call<unknown> {
     const parameters = { unload_dependents: { bool_param: unloadDependents } };
-    return this.#send(
-      service.RepositoryModelUnload,
-      { model_name: this.#model.name, parameters },
-      headers,
-      () => {},
-    );
+    return this.#unary(service.RepositoryModelUnload, { model_name: this.#model.name, parameters }, () => {});
   }
 
-  close(): Promise<void> {
-    return this.#channel.close();
+  async close(): Promise<void> {
+    this.#keptStreams.expire();
+    this.#channel.close();
+  }
+
+  #unary<Request, Response, T>(
+    method: MethodDefinition<Request, Response>,
+    request: Request,
+    read: (response: Response) => T,
+    headers = this.#headers,
+  ): Call<T> {
+    return this.#send(this.#channel.unary(method.path, headers), method, request, read);
   }
 
   #send<Request, Response, T>(
+    source: StreamSource,
     method: MethodDefinition<Request, Response>,
     request: Request,
-    headers: RequestHeaders,
     read: (response: Response) => T,
   ): Call<T> {
-    return this.#channel.call(method.path, method.requestSerialize(request), headers, (message) =>
-      read(method.responseDeserialize(message)),
-    );
+    const { result, cancel } = this.#channel.exchange(source, method.requestSerialize(request));
+    const decode = (answer: Buffer) => {
+      try {
+        return read(method.responseDeserialize(answer));
+      } catch (error) {
+        throw error instanceof InferenceServerError ? error : unreadableAnswer(this.#endpoint, error);
+      }
+    };
+    return { result: result.then(decode), cancel };
   }
 }

@@ -21,16 +21,17 @@ import {
 /** Calls beyond this many wait in the client for a free connection. */
 const MAX_CONNECTIONS = 256;
 const QUOTED_CHARACTERS = 200;
-const BINARY = { binary_data: true };
 
 type Read<T> = (body: Buffer, headerLength: string | undefined) => T;
 
 export class HttpTransport implements Transport {
   readonly #endpoint: Endpoint;
   readonly #pool: Pool;
+  readonly #headers: RequestHeaders;
   readonly #paths: Readonly<Record<Probe | "config" | "infer" | "load" | "unload", string>>;
 
-  constructor({ endpoint, model, tls }: TransportOptions) {
+  constructor({ endpoint, model, tls, headers }: TransportOptions) {
+    this.#headers = headers;
     this.#endpoint = endpoint;
     this.#pool = new Pool(`${endpoint.secure ? "https" : "http"}://${endpoint.authority}`, {
       connections: MAX_CONNECTIONS,
@@ -54,30 +55,31 @@ export class HttpTransport implements Transport {
     };
   }
 
-  probe(what: Probe, headers: RequestHeaders): Call<boolean> {
-    return this.#send(this.#paths[what], headers, undefined, () => true);
+  probe(what: Probe): Call<boolean> {
+    return this.#send(this.#paths[what], this.#headers, undefined, () => true);
   }
 
-  config(headers: RequestHeaders): Call<ModelConfig> {
+  config(): Call<ModelConfig> {
     const read = (body: Buffer) => parseConfigJson(body.toString(), { ignoreUnknownFields: true }).config;
-    return this.#send(this.#paths.config, headers, undefined, read);
+    return this.#send(this.#paths.config, this.#headers, undefined, read);
   }
 
-  infer(request: WireRequest, headers: RequestHeaders): Call<WireResponse> {
-    // Triton reads `binary_data_output` only when no outputs are named.
-    const outputParameters =
-      request.outputs && Object.fromEntries(request.outputs.map((name) => [name, BINARY]));
-    const body = encodeHttpRequest({ ...request, binaryOutputs: true, outputParameters });
-    return this.#send(this.#paths.infer, headers, body, decodeHttpResponse);
+  infer(request: WireRequest, headers = this.#headers): Call<WireResponse> {
+    return this.#send(this.#paths.infer, headers, encodeHttpRequest(request), decodeHttpResponse);
   }
 
-  load(parameters: LoadRequest, headers: RequestHeaders): Call<unknown> {
-    return this.#send(this.#paths.load, headers, joinBody(JSON.stringify({ parameters }), []), () => {});
+  load(parameters: LoadRequest): Call<unknown> {
+    return this.#send(
+      this.#paths.load,
+      this.#headers,
+      joinBody(JSON.stringify({ parameters }), []),
+      () => {},
+    );
   }
 
-  unload(unloadDependents: boolean, headers: RequestHeaders): Call<unknown> {
+  unload(unloadDependents: boolean): Call<unknown> {
     const json = JSON.stringify({ parameters: { unload_dependents: unloadDependents } });
-    return this.#send(this.#paths.unload, headers, joinBody(json, []), () => {});
+    return this.#send(this.#paths.unload, this.#headers, joinBody(json, []), () => {});
   }
 
   close(): Promise<void> {

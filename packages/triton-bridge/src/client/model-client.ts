@@ -55,7 +55,13 @@ export class ModelClient {
     );
     const model = { name: modelName, version: this.modelVersion };
     const TransportClass = this.#endpoint.protocol === "grpc" ? GrpcTransport : HttpTransport;
-    this.#transport = new TransportClass({ endpoint: this.#endpoint, model, tls: options.tls });
+    this.#transport = new TransportClass({
+      endpoint: this.#endpoint,
+      model,
+      tls: options.tls,
+      headers: this.#headers,
+      reuseStreams: options.reuseStreams ?? true,
+    });
   }
 
   /** A client whose model is ready and whose config has been read: the opposite of lazy init. */
@@ -91,9 +97,7 @@ export class ModelClient {
 
   /** Asks once, without waiting. */
   isModelReady(options: CallOptions = {}): Promise<boolean> {
-    return passes(
-      this.#control("asking about", () => this.#transport.probe("model", this.#headers), options),
-    );
+    return passes(this.#control("asking about", () => this.#transport.probe("model"), options));
   }
 
   /** Waits for the model and reads its config, which is then kept until `loadModel` or `unloadModel`. */
@@ -131,12 +135,12 @@ export class ModelClient {
   /** Loads or reloads the model, on a server in explicit control mode. */
   async loadModel({ config, ...options }: LoadOptions = {}): Promise<void> {
     const request = { config: config && JSON.stringify(config) };
-    await this.#control("loading", () => this.#transport.load(request, this.#headers), options);
+    await this.#control("loading", () => this.#transport.load(request), options);
     this.#config = undefined;
   }
 
   async unloadModel({ unloadDependents = false, ...options }: UnloadOptions = {}): Promise<void> {
-    await this.#control("unloading", () => this.#transport.unload(unloadDependents, this.#headers), options);
+    await this.#control("unloading", () => this.#transport.unload(unloadDependents), options);
     this.#config = undefined;
   }
 
@@ -150,7 +154,7 @@ export class ModelClient {
 
   #wait(probes: readonly Probe[], { signal, timeoutMs = this.#initTimeoutMs }: CallOptions): Promise<void> {
     const model = { name: this.modelName, version: this.modelVersion };
-    const ask = (probe: Probe) => this.#transport.probe(probe, this.#headers);
+    const ask = (probe: Probe) => this.#transport.probe(probe);
     return waitUntilReady(this.#calls, { url: this.url, model, probes, ask, timeoutMs, signal });
   }
 
@@ -159,11 +163,7 @@ export class ModelClient {
     // Not "ready": one model that fails or is being unloaded makes a whole Triton server unready.
     await this.#wait(["live", "model"], { timeoutMs, signal });
     const limits = { signal, timeoutMs: Math.max(1, Math.round(deadline - performance.now())) };
-    const wire = await this.#control(
-      "reading the config of",
-      () => this.#transport.config(this.#headers),
-      limits,
-    );
+    const wire = await this.#control("reading the config of", () => this.#transport.config(), limits);
     const modelVersion = Number(this.modelVersion) || undefined;
     this.#config = new TritonModelConfig({ ...toTritonModelConfig(wire), modelVersion });
     return this.#config;
@@ -180,8 +180,17 @@ export class ModelClient {
   #infer(inputs: Tensors, options: InferOptions): Promise<WireResponse> {
     const { parameters, outputs, priority, sequence, signal, timeoutMs = this.#inferenceTimeoutMs } = options;
     const id = options.requestId ?? String(this.#requestCount++);
-    const request: WireRequest = { inputs, id, parameters, outputs, priority, sequence };
-    const start = () => this.#transport.infer(request, mergeHeaders(this.#headers, options.headers));
+    const request: WireRequest = {
+      inputs,
+      id,
+      parameters,
+      outputs,
+      priority,
+      sequence,
+      binaryOutputs: this.#endpoint.protocol === "http",
+    };
+    const start = () =>
+      this.#transport.infer(request, options.headers && mergeHeaders(this.#headers, options.headers));
     return this.#calls.run(start, { timeoutMs, signal, subject: "inference" });
   }
 }

@@ -13,6 +13,11 @@ export interface ModelClientOptions {
   readonly headers?: RequestHeaders;
   /** For `https://` and `grpcs://`. */
   readonly tls?: TlsOptions;
+  /**
+   * gRPC to a Pollen server: send requests on short-lived `ModelStreamInfer` calls, which is faster.
+   * Default true. Turn it off behind a proxy that counts, traces or authorises `ModelInfer` calls.
+   */
+  readonly reuseStreams?: boolean;
 }
 
 export interface CallOptions {

@@ -33,11 +33,12 @@ export interface LoadRequest {
 
 /** One protocol's way of asking a server about one model. Methods throw at once for arguments that they cannot encode. */
 export interface Transport {
-  probe(what: Probe, headers: RequestHeaders): Call<boolean>;
-  config(headers: RequestHeaders): Call<ModelConfig>;
-  infer(request: WireRequest, headers: RequestHeaders): Call<WireResponse>;
-  load(request: LoadRequest, headers: RequestHeaders): Call<unknown>;
-  unload(unloadDependents: boolean, headers: RequestHeaders): Call<unknown>;
+  probe(what: Probe): Call<boolean>;
+  config(): Call<ModelConfig>;
+  /** `headers` replace the transport's own. */
+  infer(request: WireRequest, headers: RequestHeaders | undefined): Call<WireResponse>;
+  load(request: LoadRequest): Call<unknown>;
+  unload(unloadDependents: boolean): Call<unknown>;
   close(): Promise<void>;
 }
 
@@ -45,6 +46,8 @@ export interface TransportOptions {
   readonly endpoint: Endpoint;
   readonly model: ModelId;
   readonly tls?: TlsOptions;
+  readonly headers: RequestHeaders;
+  readonly reuseStreams: boolean;
 }
 
 /** Triton's own limit on a message. */

@@ -26,9 +26,11 @@ export function encodeHttpRequest(request: WireRequest, { binaryInputs = true } 
     inputs +=
       (inputs && ",") + writeTensor("input", name, request.inputs[name], binaryInputs ? binary : undefined);
   }
-  const outputs = request.outputs?.map(
-    (name) => `{${parametersField(request.outputParameters?.[name])}"name":${JSON.stringify(name)}}`,
-  );
+  // Triton reads `binary_data_output` only when no outputs are named.
+  const outputs = request.outputs?.map((name) => {
+    const given = request.outputParameters?.[name];
+    return `{${parametersField(request.binaryOutputs ? { binary_data: true, ...given } : given)}"name":${JSON.stringify(name)}}`;
+  });
   const fields = idField(request.id) + parametersField(writeRequestParameters(request));
   return joinBody(
     `{${fields}"inputs":[${inputs}]${outputs ? `,"outputs":[${outputs.join(",")}]` : ""}}`,
