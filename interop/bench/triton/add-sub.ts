@@ -1,7 +1,7 @@
 import { startPollen } from "../../support/pollen.js";
 import { startTriton, writeAddSubModel } from "../../support/triton.js";
 import { type Comparison, comparisonTable } from "../report.js";
-import { measure, PROTOCOLS, requireSameAnswers, startEchoServer } from "./contenders.js";
+import { measure, PROTOCOLS, requireSameAnswers, startEchoServer, warmUp } from "./contenders.js";
 import { EXAMPLE_MODELS, scratchFolder } from "./models.js";
 
 const model = "add_sub";
@@ -26,6 +26,7 @@ export async function benchAddSub(cases: readonly (keyof typeof ADD_SUB_CASES)[]
   ]);
   const [pollen, triton, echo] = servers;
   await requireSameAnswers([triton, pollen], model, { a: [1.5, -2], b: [0.25, 7] });
+  await warmUp(servers, { model, concurrency: 32, shapes: { a: [16], b: [16] } });
 
   const print = comparisonTable("AddSub", "Triton");
   const ceilings: Comparison[] = [];

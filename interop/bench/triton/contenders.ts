@@ -25,11 +25,18 @@ export async function startEchoServer(): Promise<Addresses & { stop(): Promise<v
   return { http, grpc, stop: () => service.stop() };
 }
 
-/** Requests per second, after a short run to warm the server up. */
+/** Requests per second. */
 export async function measure(server: Addresses, load: Load): Promise<number> {
-  const options = { ...load, address: server[load.protocol] };
-  await perfAnalyzer({ ...options, windowMs: 300 });
-  return perfAnalyzer(options);
+  const attempt = () => perfAnalyzer({ ...load, address: server[load.protocol] });
+  // With 64 threads on two cores, perf_analyzer itself now and then hangs, whatever the server.
+  return attempt().catch((error) => (error.killed ? attempt() : Promise.reject(error)));
+}
+
+/** Gives each server the same unmeasured load over each protocol, so that compilers and pools settle. */
+export async function warmUp(servers: readonly Addresses[], load: Omit<Load, "protocol">): Promise<void> {
+  for (const server of servers) {
+    for (const protocol of PROTOCOLS) await measure(server, { ...load, protocol, windowMs: 600 });
+  }
 }
 
 export async function requireSameAnswers(

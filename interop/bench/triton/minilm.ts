@@ -2,7 +2,7 @@ import { availableParallelism } from "node:os";
 import { startPollen } from "../../support/pollen.js";
 import { startTriton, writeOnnxModel } from "../../support/triton.js";
 import { type Comparison, comparisonTable } from "../report.js";
-import { measure, PROTOCOLS, requireSameAnswers, startScript } from "./contenders.js";
+import { measure, PROTOCOLS, requireSameAnswers, startScript, warmUp } from "./contenders.js";
 import { miniLmFile, miniLmRepository, scratchFolder, TOKENS, writeTokenRequests } from "./models.js";
 
 const model = "minilm";
@@ -39,6 +39,7 @@ export async function benchMiniLm(cases: readonly (keyof typeof MINILM_CASES)[])
   ]);
   const sample = { input_ids: [101, 7592, 102], attention_mask: [1, 1, 1], token_type_ids: [0, 0, 0] };
   await requireSameAnswers([triton, pollen], model, sample);
+  await warmUp([pollen, triton], { model, concurrency: 32, inputData: writeTokenRequests([TOKENS]) });
 
   const print = comparisonTable("MiniLM", "Triton");
   const loaded: Omit<Comparison, "peer">[] = [];
