@@ -1,0 +1,57 @@
+import { POLICY_KEYS } from "../policy-keys.js";
+import type { JobSpec } from "./job.js";
+
+const MASK = "********";
+/** Shorter values are hidden where they are defined, but would match innocent text elsewhere. */
+const MIN_TRACKED_LENGTH = 6;
+
+const SECRET_WORD =
+  /(?:token|secret|password|passwd|passphrase|credentials?|apikey|(?:^|_)(?:key|keys|secrets|pass|pwd|pat|auth|authorization|dsn))(?:_|$)/;
+const HARMLESS =
+  /_(?:path|file|dir|mode|type|name|id|url|len|length|limit|count|size)$|^pwd$|(?:^|_)(?:eos|bos|pad|unk|sep|cls|mask)_token|(?:sort|cache|primary|partition)_key/;
+const URL_PASSWORD = /:\/\/[^\s/:@]*:([^\s/@]+)@|:\/\/([^\s/:@]{20,})@/g;
+
+function looksSecret(name: string): boolean {
+  const words = name.replace(/([a-z])([A-Z])|[-. ]/g, "$1_$2").toLowerCase();
+  return SECRET_WORD.test(words) && !HARMLESS.test(words);
+}
+
+function secretNames({ policy }: JobSpec): (name: string) => boolean {
+  return (name) => name === POLICY_KEYS.webhook || !!policy.secrets?.includes(name) || looksSecret(name);
+}
+
+/** The strings to hide wherever they occur, longest first. */
+export function secretsOf(spec: JobSpec): string[] {
+  const isSecret = secretNames(spec);
+  const variables = Object.entries(spec.runtimeEnv.env_vars ?? {});
+  const secrets = variables.filter(([name]) => isSecret(name)).map(([, value]) => value);
+  const urls = JSON.stringify([spec.entrypoint, spec.runtimeEnv, spec.metadata]);
+  for (const match of urls.matchAll(URL_PASSWORD)) secrets.push(match[1] ?? match[2]);
+  return [...new Set(secrets)]
+    .filter((secret) => secret.length >= MIN_TRACKED_LENGTH)
+    .sort((a, b) => b.length - a.length);
+}
+
+/** Returns a function that copies text or JSON data without the secrets of a job. */
+export function createMask(spec: JobSpec): <Value>(value: Value) => Value {
+  const isSecret = secretNames(spec);
+  const secrets = secretsOf(spec);
+  const mask = (value: unknown): unknown => {
+    if (typeof value === "string") {
+      return secrets
+        .reduce((text, secret) => text.replaceAll(secret, MASK), value)
+        .replace(URL_PASSWORD, (url, password) =>
+          password ? url.replace(`:${password}@`, `:${MASK}@`) : url,
+        );
+    }
+    if (Array.isArray(value)) return value.map(mask);
+    if (typeof value !== "object" || value === null) return value;
+    return Object.fromEntries(
+      Object.entries(value).map(([name, field]) => [
+        name,
+        typeof field === "string" && name !== POLICY_KEYS.secrets && isSecret(name) ? MASK : mask(field),
+      ]),
+    );
+  };
+  return mask as <Value>(value: Value) => Value;
+}

@@ -1,0 +1,39 @@
+/** A longer delay would make a timer fire at once. */
+const MAX_DELAY_MS = 2 ** 31 - 1;
+
+/** Calls back at a time of the clock, however far off. Returns the function that cancels it. */
+export function runAt(time: number, callback: () => void): () => void {
+  let timer: NodeJS.Timeout;
+  const wait = () => {
+    const delay = Math.max(0, time - Date.now());
+    timer = delay > MAX_DELAY_MS ? setTimeout(wait, MAX_DELAY_MS) : setTimeout(callback, delay);
+  };
+  wait();
+  return () => clearTimeout(timer);
+}
+
+/** Lets a polling loop sleep until something happens. A ring while it is awake is not lost. */
+export class Bell {
+  #rung = false;
+  #wake: (() => void) | undefined;
+
+  readonly ring = (): void => {
+    this.#rung = true;
+    this.#wake?.();
+  };
+
+  /** Resolves at the next ring or after `timeoutMs`, and rejects once `signal` aborts. */
+  async wait(timeoutMs: number, signal?: AbortSignal): Promise<void> {
+    if (!this.#rung && !signal?.aborted) {
+      const timer = setTimeout(this.ring, timeoutMs);
+      signal?.addEventListener("abort", this.ring);
+      await new Promise<void>((resolve) => {
+        this.#wake = resolve;
+      });
+      clearTimeout(timer);
+      signal?.removeEventListener("abort", this.ring);
+    }
+    this.#rung = false;
+    signal?.throwIfAborted();
+  }
+}
