@@ -11,6 +11,7 @@ export interface NodeRecord {
   readonly metrics: string;
   /** Present when inference needs one. */
   readonly token?: string;
+  readonly dashboard: { readonly url: string; readonly token: string };
 }
 
 const RECORD_FILE = "node.json";

@@ -4,6 +4,7 @@ import { Command } from "commander";
 import { withExample } from "./cli/options.js";
 import { embedCommand } from "./commands/embed.js";
 import { inferCommand } from "./commands/infer.js";
+import { jobCommand } from "./commands/job.js";
 import { serveCommand } from "./commands/serve.js";
 import { statusCommand } from "./commands/status.js";
 
@@ -13,7 +14,8 @@ const program = new Command("pollen")
   .addCommand(serveCommand())
   .addCommand(statusCommand())
   .addCommand(inferCommand())
-  .addCommand(embedCommand());
+  .addCommand(embedCommand())
+  .addCommand(jobCommand());
 
 try {
   await withExample(program, "pollen serve sentence-transformers/all-MiniLM-L6-v2").parseAsync();

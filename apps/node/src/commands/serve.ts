@@ -1,8 +1,9 @@
 import { Command, Option } from "commander";
 import { dataDirOption, port, repeatable, wholeNumber, withExample } from "../cli/options.js";
 import { type TextModelFlags, withTextModelOptions } from "../cli/text-model-options.js";
+import { type DashboardFlags, withDashboardFlags } from "../job/flags.js";
 
-export interface ServeOptions extends TextModelFlags {
+export interface ServeOptions extends TextModelFlags, DashboardFlags {
   readonly models: readonly string[];
   readonly host: string;
   readonly httpPort: number;
@@ -80,7 +81,7 @@ export function serveCommand(): Command {
       await serve(await resolveOptions(command, models));
     });
   return withExample(
-    withTextModelOptions(command),
+    withDashboardFlags(withTextModelOptions(command)),
     "pollen serve sentence-transformers/all-MiniLM-L6-v2 ./model_repository",
   );
 }

@@ -1,6 +1,7 @@
 import type { ModelInfo } from "@pollen-ml/model-runtime";
 import { elementCount } from "@pollen-ml/tensor-serialization";
 import { taskOf } from "@pollen-ml/text-models";
+import { shellQuote } from "../cli/shell.js";
 import { INFERENCE_TOKEN_FILE, type Node, reachable } from "./node.js";
 
 const MAX_EXAMPLE_ELEMENTS = 16;
@@ -15,15 +16,17 @@ export function banner(node: Node): string {
     `  HTTP     http://${http}`,
     `  gRPC     ${grpc}`,
     `  metrics  http://${metrics}/metrics`,
+    `  jobs     ${node.dashboard.url}`,
     `  models   ${[...new Set(models.map(({ name }) => name))].join(", ") || "none"}`,
   ];
   if (node.token && !node.options.token)
     lines.push(`  token    in ${node.dataDirectory.file(INFERENCE_TOKEN_FILE)}`);
+  lines.push(
+    "",
+    "For `ray job` and the dashboard:",
+    ...node.dashboard.instructions.map((line) => `  ${line}`),
+  );
   return [...lines, "", "Try it:", `  ${exampleRequest(node, models)}`].join("\n");
-}
-
-function shellQuote(text: string): string {
-  return `'${text.replaceAll("'", "'\\''")}'`;
 }
 
 function exampleRequest(

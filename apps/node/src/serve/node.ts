@@ -6,6 +6,7 @@ import type { FastifyPluginAsync } from "fastify";
 import type { Logger } from "pino";
 import type { ServeOptions } from "../commands/serve.js";
 import { DataDirectory } from "../data-directory.js";
+import type { Dashboard } from "../job/dashboard.js";
 import { nodeStatus, STATUS_PATH } from "../status/report.js";
 import { loadModels } from "./load-models.js";
 import { resolveSource } from "./sources.js";
@@ -17,6 +18,7 @@ export interface Node {
   readonly dataDirectory: DataDirectory;
   readonly registry: ModelRegistry;
   readonly server: TritonServer;
+  readonly dashboard: Dashboard;
   /** Present when inference needs one. */
   readonly token: string | undefined;
 }
@@ -72,15 +74,25 @@ export async function startNode(options: ServeOptions, log: Logger, lifetime: Li
   lifetime.onStop(() => server.stop());
 
   const { http, grpc, metrics } = server.addresses;
+  const { startDashboard } = await import("../job/dashboard.js");
+  const dashboard = await startDashboard(options, {
+    dataDirectory,
+    log,
+    allowedHosts: options.allowedHost,
+    inference: { http, grpc, token },
+  });
+  lifetime.onStop(() => dashboard.stop());
+
   dataDirectory.writeRecord({
     http: `http://${reachable(http)}`,
     grpc: `grpc://${reachable(grpc)}`,
     metrics: `http://${reachable(metrics)}/metrics`,
     token,
+    dashboard: { url: dashboard.url, token: dashboard.token },
   });
   await loading;
   loaded = true;
-  return { options, dataDirectory, registry, server, token };
+  return { options, dataDirectory, registry, server, dashboard, token };
 }
 
 /** The address at which this machine reaches a listener, which may be bound to every interface. */
