@@ -25,8 +25,8 @@ const WARM_UP_SECONDS = 1.5;
 
 /** The forms of tritonclient that can carry a load. The fastest one counts. */
 function peerForms(protocol: string, { callers }: Load): string[] {
-  if (callers === 1) return [protocol];
-  return protocol === "http" ? ["http.gevent", "http.aio"] : ["grpc.aio"];
+  if (protocol === "grpc") return [callers === 1 ? "grpc" : "grpc.aio", "grpc.stream"];
+  return callers === 1 ? ["http"] : ["http.gevent", "http.aio"];
 }
 
 async function ourRate(url: string, { callers, elements }: Load, seconds: number): Promise<number> {

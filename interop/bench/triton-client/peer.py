@@ -2,13 +2,14 @@
 
 import asyncio
 import importlib
+import queue
 import sys
 import time
 
 import numpy as np
 
 form, address, callers, elements, seconds = sys.argv[1:3] + [*map(int, sys.argv[3:5]), float(sys.argv[5])]
-api = importlib.import_module("tritonclient." + form.removesuffix(".gevent"))
+api = importlib.import_module("tritonclient." + form.removesuffix(".gevent").removesuffix(".stream"))
 a = np.arange(elements, dtype=np.float32).reshape(1, elements, 1)
 b = np.ones_like(a)
 
@@ -48,6 +49,19 @@ def run_greenlets(deadline):
     return sum(job.get() for job in [gevent.spawn(call_until, client, deadline) for _ in range(callers)])
 
 
+def run_stream(deadline):
+    client, answers, count = api.InferenceServerClient(address), queue.SimpleQueue(), 0
+    client.start_stream(lambda result, error: answers.put(result))
+    for _ in range(callers):
+        client.async_stream_infer("AddSub", inputs())
+    while time.perf_counter() < deadline:
+        check(answers.get())
+        client.async_stream_infer("AddSub", inputs())
+        count += 1
+    client.stop_stream()
+    return count + callers
+
+
 async def run_tasks(deadline):
     async with api.InferenceServerClient(address) as client:
         return sum(await asyncio.gather(*(await_until(client, deadline) for _ in range(callers))))
@@ -58,7 +72,7 @@ def rate(duration):
     if form.endswith(".aio"):
         count = asyncio.run(run_tasks(start + duration))
     else:
-        count = (run_greenlets if form.endswith(".gevent") else run_blocking)(start + duration)
+        count = {"http.gevent": run_greenlets, "grpc.stream": run_stream}.get(form, run_blocking)(start + duration)
     return count / (time.perf_counter() - start)
 
 

@@ -52,7 +52,7 @@ export class GrpcChannel {
   }
 
   /** Sends one message and gives its answer. */
-  exchange(source: StreamSource, message: Buffer): Call<Buffer> {
+  exchange(source: StreamSource, message: readonly Uint8Array[]): Call<Buffer> {
     let stream: GrpcStream | undefined = source.take();
     const attempt = async (current: GrpcStream, count: number): Promise<Buffer> => {
       if (this.#inFlight++ === 0) this.#current?.ref();

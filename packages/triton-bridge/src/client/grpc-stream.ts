@@ -1,6 +1,7 @@
 import { type ClientHttp2Stream, constants, type IncomingHttpHeaders } from "node:http2";
 import { unescape as percentDecode } from "node:querystring";
 import { checkLimit } from "@pollen-ml/core";
+import { joinAligned } from "../protocol/chunks.js";
 import { codeOfGrpcStatus, codeOfHttpStatus } from "../protocol/status.js";
 import type { Endpoint } from "./endpoint.js";
 import { ConnectionError, InferenceServerError } from "./errors.js";
@@ -8,7 +9,6 @@ import { MAX_RESPONSE_BYTES, unreadableAnswer } from "./transport.js";
 
 /** A compression flag and a big-endian length come before each message. */
 const PREFIX_BYTES = 5;
-const JOIN_BELOW_BYTES = 16_384;
 
 /** One gRPC call, on which each message gets one answer and only one is outstanding at a time. */
 export class GrpcStream {
@@ -48,15 +48,19 @@ export class GrpcStream {
     return this.#stream.rstCode === constants.NGHTTP2_REFUSED_STREAM;
   }
 
-  send(message: Buffer, isLast: boolean): Promise<Buffer> {
-    const joined = message.length < JOIN_BELOW_BYTES;
-    const first = Buffer.allocUnsafe(PREFIX_BYTES + (joined ? message.length : 0));
+  send(message: readonly Uint8Array[], isLast: boolean): Promise<Buffer> {
+    const first = Buffer.allocUnsafe(PREFIX_BYTES + message[0].length);
     first[0] = 0;
-    first.writeUInt32BE(message.length, 1);
-    if (joined) first.set(message, PREFIX_BYTES);
-    else this.#stream.write(first);
-    if (isLast) this.#stream.end(joined ? first : message);
-    else this.#stream.write(joined ? first : message);
+    first.writeUInt32BE(
+      message.reduce((length, chunk) => length + chunk.length, 0),
+      1,
+    );
+    first.set(message[0], PREFIX_BYTES);
+    const chunks = message.with(0, first);
+    const last = chunks.pop();
+    for (const chunk of chunks) this.#stream.write(chunk);
+    if (isLast) this.#stream.end(last);
+    else this.#stream.write(last);
     return new Promise((resolve, reject) => {
       this.#waiting = { resolve, reject };
     });
@@ -83,7 +87,8 @@ export class GrpcStream {
       this.#stream.destroy();
       return;
     }
-    const answer = (this.#chunks.length === 1 ? chunk : Buffer.concat(this.#chunks)).subarray(PREFIX_BYTES);
+    // Tensors come last in a message, so aligning its end aligns them.
+    const answer = joinAligned(this.#chunks, this.#received).subarray(PREFIX_BYTES);
     this.#chunks = [];
     this.#received = 0;
     this.#expected = 0;

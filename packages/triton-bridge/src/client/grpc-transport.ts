@@ -3,7 +3,7 @@ import { createConfig } from "../config/json.js";
 import type { ModelConfig } from "../config/model-config.js";
 import { decodeGrpcResponse, encodeGrpcRequest } from "../protocol/grpc-infer.js";
 import type { ModelInferResponse } from "../protocol/grpc-messages.js";
-import { inferenceService as service } from "../protocol/grpc-service.js";
+import { inferRequestChunks, inferenceService as service } from "../protocol/grpc-service.js";
 import type { ModelId, WireRequest, WireResponse } from "../protocol/messages.js";
 import type { Endpoint } from "./endpoint.js";
 import { InferenceServerError } from "./errors.js";
@@ -69,9 +69,10 @@ export class GrpcTransport implements Transport {
   }
 
   infer(request: WireRequest, headers: RequestHeaders | undefined): Call<WireResponse> {
-    const message = encodeGrpcRequest(this.#model, request);
+    const message = inferRequestChunks(encodeGrpcRequest(this.#model, request));
     if (headers || !this.#keepsStreams || !this.#keptStreams.hasRoom) {
-      return this.#unary(service.ModelInfer, message, decodeGrpcResponse, headers);
+      const source = this.#channel.unary(service.ModelInfer.path, headers ?? this.#headers);
+      return this.#send(source, service.ModelInfer, message, decodeGrpcResponse);
     }
     return this.#send(
       this.#keptStreams,
@@ -105,18 +106,22 @@ export class GrpcTransport implements Transport {
     method: MethodDefinition<Request, Response>,
     request: Request,
     read: (response: Response) => T,
-    headers = this.#headers,
   ): Call<T> {
-    return this.#send(this.#channel.unary(method.path, headers), method, request, read);
+    return this.#send(
+      this.#channel.unary(method.path, this.#headers),
+      method,
+      [method.requestSerialize(request)],
+      read,
+    );
   }
 
   #send<Request, Response, T>(
     source: StreamSource,
     method: MethodDefinition<Request, Response>,
-    request: Request,
+    message: readonly Uint8Array[],
     read: (response: Response) => T,
   ): Call<T> {
-    const { result, cancel } = this.#channel.exchange(source, method.requestSerialize(request));
+    const { result, cancel } = this.#channel.exchange(source, message);
     const decode = (answer: Buffer) => {
       try {
         return read(method.responseDeserialize(answer));

@@ -1,6 +1,7 @@
 import { type Dispatcher, Pool } from "undici";
 import { parseConfigJson } from "../config/json.js";
 import type { ModelConfig } from "../config/model-config.js";
+import { joinAligned } from "../protocol/chunks.js";
 import { HEADER_LENGTH, type HttpBody, joinBody } from "../protocol/http-body.js";
 import { decodeHttpResponse, encodeHttpRequest } from "../protocol/http-infer.js";
 import type { WireRequest, WireResponse } from "../protocol/messages.js";
@@ -143,7 +144,7 @@ class Exchange<T> implements Call<T>, Dispatcher.DispatchHandler {
   }
 
   onResponseEnd(): void {
-    const body = this.#chunks.length === 1 ? this.#chunks[0] : Buffer.concat(this.#chunks);
+    const body = joinAligned(this.#chunks.splice(0), Number(this.#headerLength ?? 0));
     try {
       if (this.#status === 200) this.#resolve(this.#read(body, this.#headerLength));
       else this.#reject(refusal(this.#status, body.toString()));

@@ -1,5 +1,6 @@
 import type { MethodDefinition } from "@grpc/grpc-js";
 import protobuf from "protobufjs";
+import { JOIN_BELOW_BYTES } from "./chunks.js";
 import type { ModelInferRequest, ModelInferResponse, ModelStreamInferResponse } from "./grpc-messages.js";
 import { schema } from "./schema.js";
 
@@ -67,3 +68,19 @@ function defineMethod(method: protobuf.Method): MethodDefinition<object, object>
 export const inferenceService = Object.fromEntries(
   schema.lookupService(SERVICE_NAME).methodsArray.map((method) => [method.name, defineMethod(method)]),
 ) as unknown as InferenceService;
+
+const LENGTH_DELIMITED = 2;
+const RAW_INPUT_TAG =
+  (schema.lookupType("inference.ModelInferRequest").fields.raw_input_contents.id << 3) | LENGTH_DELIMITED;
+
+/** A serialised request as chunks, in which large tensors are viewed instead of copied. */
+export function inferRequestChunks(message: ModelInferRequest): Uint8Array[] {
+  const serialize = inferenceService.ModelInfer.requestSerialize;
+  const raw = message.raw_input_contents;
+  if (raw.every((bytes) => bytes.length < JOIN_BELOW_BYTES)) return [serialize(message)];
+  const field = (bytes: Uint8Array) => [
+    protobuf.Writer.create().uint32(RAW_INPUT_TAG).uint32(bytes.length).finish(),
+    bytes,
+  ];
+  return [serialize({ ...message, raw_input_contents: [] }), ...raw.flatMap(field)];
+}

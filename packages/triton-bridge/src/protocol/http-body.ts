@@ -1,5 +1,6 @@
 import { type ErrorCode, invalidArgument, messageOf, PollenError } from "@pollen-ml/core";
 import type { Parameters } from "@pollen-ml/model-runtime";
+import { ALIGNMENT, JOIN_BELOW_BYTES } from "./chunks.js";
 import { parseJson } from "./json.js";
 import { checkParameterValue, describe } from "./parameters.js";
 
@@ -18,10 +19,6 @@ export interface HttpBody {
 }
 
 export type JsonObject = Readonly<Record<string, unknown>>;
-
-/** Below this size, one copy costs less than several writes. */
-const JOIN_BELOW_BYTES = 16_384;
-const ALIGNMENT = 8;
 
 export function joinBody(json: string, tensors: readonly Uint8Array[]): HttpBody {
   if (tensors.length === 0) {

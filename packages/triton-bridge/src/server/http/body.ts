@@ -2,12 +2,12 @@ import type { IncomingMessage } from "node:http";
 import { promisify } from "node:util";
 import { unzip } from "node:zlib";
 import { invalidArgument, type Limit, limitExceeded, messageOf, PollenError } from "@pollen-ml/core";
+import { joinAligned } from "../../protocol/chunks.js";
 import { HEADER_LENGTH } from "../../protocol/index.js";
 
 const DEFAULT_MAX_BODY_BYTES = 64 * 2 ** 20;
 /** How many of the largest bodies may be on their way in at once. */
 const MAX_PARTIAL_BODIES = 4;
-const TENSOR_ALIGNMENT = 8;
 
 /**
  * Reads request bodies within a limit for each and a budget for all. Unlike fastify's parsers it keeps
@@ -42,7 +42,7 @@ export class BodyReader {
         if (!chunks) return;
         this.#freeBytes += length;
         if (error) reject(error);
-        else resolve(join(chunks, length, Number(request.headers[HEADER_LENGTH]) || 0));
+        else resolve(joinAligned(chunks, Number(request.headers[HEADER_LENGTH]) || 0));
         chunks = undefined;
       };
       request.on("data", (chunk: Buffer) => {
@@ -78,11 +78,4 @@ export class BodyReader {
       );
     }
   }
-}
-
-/** Joins chunks so that the tensors after the JSON are aligned, and can be viewed without another copy. */
-function join(chunks: readonly Buffer[], length: number, jsonLength: number): Buffer {
-  if (chunks.length === 1) return chunks[0];
-  const padding = Buffer.alloc(-jsonLength & (TENSOR_ALIGNMENT - 1));
-  return Buffer.concat([padding, ...chunks], padding.length + length).subarray(padding.length);
 }
