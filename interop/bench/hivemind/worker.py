@@ -14,6 +14,7 @@ from hivemind.compression import deserialize_torch_tensor, serialize_torch_tenso
 from hivemind.dht.node import DHTNode
 from hivemind.p2p import P2P, P2PContext, PeerID, ServicerBase
 from hivemind.proto.runtime_pb2 import ExpertInfo as Message
+from hivemind.utils import get_dht_time
 
 SMALL = Message(serialized_info=bytes(64))
 state = {}
@@ -122,7 +123,7 @@ async def start_dht(peers):
 async def dht_store(seconds, callers):
     async def step():
         state["last key"] = key = next(keys)
-        assert await state["dht"].store(key, key, hivemind.get_dht_time() + 600)
+        assert await state["dht"].store(key, key, get_dht_time() + 600)
 
     return await rate(step, seconds, callers)
 

@@ -1,5 +1,4 @@
 import "../polyfills.js";
-import { yamux } from "@chainsafe/libp2p-yamux";
 import { circuitRelayServer, circuitRelayTransport } from "@libp2p/circuit-relay-v2";
 import { identify, identifyPush } from "@libp2p/identify";
 import type { Libp2p, PrivateKey } from "@libp2p/interface";
@@ -9,9 +8,10 @@ import { tcp } from "@libp2p/tcp";
 import { invalidArgument } from "@pollen-ml/core";
 import { BlackHoleDatastore } from "datastore-core/black-hole";
 import { createLibp2p } from "libp2p";
-import { MAX_CONCURRENT_CALLS } from "../limits.js";
 import { parseMultiaddr } from "./addresses.js";
 import { type EncrypterFactory, type Encryption, encrypter } from "./encryption.js";
+import { logger } from "./logger.js";
+import { multiplexer } from "./multiplexer.js";
 import { guardedWebSockets } from "./websockets.js";
 
 export interface NetworkOptions {
@@ -30,8 +30,6 @@ export interface NetworkOptions {
 const MAX_CONNECTIONS = 1000;
 const MAX_HANDSHAKES = 256;
 const MAX_RELAYED_PEERS = 256;
-/** Bounds what a bulk transfer can put ahead of a small call on the same stream. */
-const MAX_STREAM_WINDOW_BYTES = 4 * 2 ** 20;
 /** kad-dht and the connection monitor both ping, and the monitor drops a connection whose ping is refused. */
 const PING_STREAMS = 32;
 
@@ -57,17 +55,11 @@ export async function createNode(
   return createLibp2p({
     start: false,
     privateKey,
+    logger,
     addresses: { listen: listen.map(canonical), announce: announce.map(canonical) },
     transports: [tcp(), guardedWebSockets(options.allowedOrigins ?? []), circuitRelayTransport()],
     connectionEncrypters: encryption.map(encrypter).map(gate),
-    streamMuxers: [
-      yamux({
-        maxInboundStreams: 2 * MAX_CONCURRENT_CALLS,
-        maxOutboundStreams: 2 * MAX_CONCURRENT_CALLS,
-        maxEarlyStreams: MAX_CONCURRENT_CALLS,
-        streamOptions: { maxStreamWindowSize: MAX_STREAM_WINDOW_BYTES },
-      }),
-    ],
+    streamMuxers: [multiplexer],
     connectionManager: {
       maxConnections: MAX_CONNECTIONS,
       maxIncomingPendingConnections: MAX_HANDSHAKES,

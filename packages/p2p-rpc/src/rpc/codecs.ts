@@ -16,13 +16,14 @@ export const bytes: Codec<Uint8Array> = {
 
 /** A protobufjs `Type`, or a class that its code generator wrote. */
 export interface ProtobufType {
-  encode(message: never): { finish(): Uint8Array };
+  encode(message: never): { finish(shared?: boolean): Uint8Array };
   decode(bytes: Uint8Array): unknown;
 }
 
 export function protobuf<T>(type: ProtobufType): Codec<T> {
   return {
-    encode: (message) => type.encode(message as never).finish(),
+    // The writer is not used again, so its buffer needs no copy.
+    encode: (message) => type.encode(message as never).finish(true),
     decode: (encoded) => type.decode(encoded) as T,
   };
 }

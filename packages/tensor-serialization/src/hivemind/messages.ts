@@ -1,4 +1,5 @@
 import protobuf from "protobufjs/light.js";
+import { alignedTensor, fieldHeader, joinPieces, LARGE_FIELD_BYTES, lengthOf } from "./wire.js";
 
 /** hivemind's `CompressionType`, with its numbers on the wire. */
 export const Compression = {
@@ -69,39 +70,72 @@ const schema = protobuf.Root.fromJSON({
   },
 });
 
-/** `own` copies the fields, because protobufjs leaves defaults on the prototype, where a spread misses them. */
-function messageCodec<T extends object>(name: string, own: (decoded: T) => T): MessageCodec<T> {
-  const type = schema.lookupType(name);
-  return {
-    encode: (message) => type.encode(message).finish(),
-    decode: (bytes) => own(type.decode(bytes) as T),
-  };
-}
-
 const NO_BYTES = new Uint8Array(0);
 
-// protobufjs gives an absent `bytes` field as an empty Array.
+const types = schema.nested as Record<string, protobuf.Type>;
+const write = (name: string, message: object): Uint8Array => types[name].encode(message).finish();
+const read = <T>(name: string, bytes: Uint8Array) => types[name].decode(bytes) as T;
+
+// Decoders copy the fields, because protobufjs leaves defaults on the prototype, where a spread misses them,
+// and gives an absent `bytes` field as an empty Array.
 const ownBytes = (bytes: Uint8Array): Uint8Array => (bytes.length > 0 ? bytes : NO_BYTES);
 
 function ownTensor({ buffer, size, requiresGrad, dtype, compression, chunks }: TensorMessage): TensorMessage {
   return { buffer: ownBytes(buffer), size, requiresGrad, dtype, compression, chunks };
 }
 
-export const TensorMessage: MessageCodec<TensorMessage> = messageCodec("Tensor", ownTensor);
+const isLarge = (bytes: Uint8Array | undefined) => (bytes?.length ?? 0) >= LARGE_FIELD_BYTES;
+const withoutBuffer = (tensor: TensorMessage) => write("Tensor", { ...tensor, buffer: undefined });
 
-export const ExpertRequest: MessageCodec<ExpertRequest> = messageCodec("ExpertRequest", (message) => ({
-  uid: message.uid,
-  tensors: message.tensors.map(ownTensor),
-  metadata: ownBytes(message.metadata),
-}));
+function writeWithTensors(name: string, message: ExpertResponse): Uint8Array {
+  if (!message.tensors?.some(({ buffer }) => isLarge(buffer))) return write(name, message);
+  const pieces = [write(name, { ...message, tensors: [] })];
+  let offset = pieces[0].length;
+  for (const tensor of message.tensors) {
+    const field = alignedTensor(tensors.id, offset, tensor.buffer, withoutBuffer(tensor));
+    offset += lengthOf(field);
+    pieces.push(...field);
+  }
+  return joinPieces(pieces);
+}
 
-export const ExpertResponse: MessageCodec<ExpertResponse> = messageCodec("ExpertResponse", (message) => ({
-  tensors: message.tensors.map(ownTensor),
-  metadata: ownBytes(message.metadata),
-}));
+export const TensorMessage: MessageCodec<TensorMessage> = {
+  encode: (tensor) =>
+    isLarge(tensor.buffer)
+      ? joinPieces([fieldHeader(1, tensor.buffer.length), tensor.buffer, withoutBuffer(tensor)])
+      : write("Tensor", tensor),
+  decode: (bytes) => ownTensor(read("Tensor", bytes)),
+};
 
-export const ExpertUID: MessageCodec<ExpertUID> = messageCodec("ExpertUID", ({ uid }) => ({ uid }));
+export const ExpertRequest: MessageCodec<ExpertRequest> = {
+  encode: (message) => writeWithTensors("ExpertRequest", message),
+  decode(bytes) {
+    const message = read<ExpertRequest>("ExpertRequest", bytes);
+    return {
+      uid: message.uid,
+      tensors: message.tensors.map(ownTensor),
+      metadata: ownBytes(message.metadata),
+    };
+  },
+};
 
-export const ExpertInfo: MessageCodec<ExpertInfo> = messageCodec("ExpertInfo", (message) => ({
-  serializedInfo: ownBytes(message.serializedInfo),
-}));
+export const ExpertResponse: MessageCodec<ExpertResponse> = {
+  encode: (message) => writeWithTensors("ExpertResponse", message),
+  decode(bytes) {
+    const message = read<ExpertResponse>("ExpertResponse", bytes);
+    return { tensors: message.tensors.map(ownTensor), metadata: ownBytes(message.metadata) };
+  },
+};
+
+export const ExpertUID: MessageCodec<ExpertUID> = {
+  encode: (message) => write("ExpertUID", message),
+  decode: (bytes) => ({ uid: read<ExpertUID>("ExpertUID", bytes).uid }),
+};
+
+export const ExpertInfo: MessageCodec<ExpertInfo> = {
+  encode: ({ serializedInfo }) =>
+    isLarge(serializedInfo)
+      ? joinPieces([fieldHeader(1, serializedInfo.length), serializedInfo])
+      : write("ExpertInfo", { serializedInfo }),
+  decode: (bytes) => ({ serializedInfo: ownBytes(read<ExpertInfo>("ExpertInfo", bytes).serializedInfo) }),
+};

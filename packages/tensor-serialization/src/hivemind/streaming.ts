@@ -1,5 +1,6 @@
 import { checkLimit, invalidArgument, PollenError } from "@pollen-ml/core";
 import { Compression, type TensorMessage } from "./messages.js";
+import { joinPieces } from "./wire.js";
 
 export const STREAMING_CHUNK_BYTES = 64 * 1024;
 const DEFAULT_MAX_BYTES = 2 ** 30;
@@ -40,14 +41,7 @@ function join([first, ...rest]: TensorMessage[]): TensorMessage {
     throw new PollenError("DATA_LOSS", `a tensor of ${first.chunks} parts arrived in ${rest.length + 1}`);
   }
   if (rest.length === 0) return { ...first, chunks: 0 };
-  const buffer = new Uint8Array(rest.reduce((sum, part) => sum + part.buffer.length, first.buffer.length));
-  buffer.set(first.buffer);
-  let offset = first.buffer.length;
-  for (const part of rest) {
-    buffer.set(part.buffer, offset);
-    offset += part.buffer.length;
-  }
-  return { ...first, buffer, chunks: 0 };
+  return { ...first, buffer: joinPieces([first, ...rest].map((part) => part.buffer)), chunks: 0 };
 }
 
 /** Collects the parts of any number of tensors as they arrive. A part with a dtype starts the next tensor. */
