@@ -26,7 +26,8 @@ export function buildAutomaton(program: Program): Automaton | undefined {
   const width = alphabet.size + 1;
   // A state lists the steps that are still alive, the preferred one first.
   const states = [[program.entry]];
-  const rows = new Map([[String(program.entry), START]]);
+  // The start is left out, so that nothing leads back to it and it always means that no character was taken.
+  const rows = new Map<string, number>();
   const next: number[] = [];
   const accepts: number[] = [];
   for (const state of states) {

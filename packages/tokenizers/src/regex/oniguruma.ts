@@ -29,7 +29,11 @@ const TEXT_END = look(char(ANY), { negate: true });
 
 /** Reads a pattern as Oniguruma, the engine of Hugging Face tokenizers, understands it. */
 export function parseOniguruma(pattern: string): Expression {
-  const { body } = parse(pattern, { skipPropertyNameValidation: true });
+  // The parser reads `\p{Punct}` as `[[:punct:]]`, which also has the symbols.
+  const unambiguous = pattern.replace(/\\([pP]\{\^?)punct\}|\\./gis, (escaped, open) =>
+    open ? `\\${open}P}` : escaped,
+  );
+  const { body } = parse(unambiguous, { skipPropertyNameValidation: true });
   return alternatives(body, { ignoreCase: false, dotAll: false, groups: new Map() });
 }
 
@@ -101,6 +105,8 @@ function element(node: AlternativeElementNode, mode: Mode): Expression {
 }
 
 function quantified({ kind, min, max }: QuantifierNode, body: Expression): Expression {
+  // In Oniguruma `a{2}?` is an optional `a{2}`, and not a lazy one.
+  if (kind === "lazy" && min === max) return repeat(repeat(body, min, max), 0, 1);
   const repeated = repeat(body, min, max, kind === "lazy");
   if (kind !== "possessive") return repeated;
   if (body.kind !== "char") return { kind: "atomic", body: repeated };
@@ -116,9 +122,6 @@ function escaped(node: CharacterSetNode, mode: Mode): Expression {
     return node.negate
       ? char(LF.not())
       : { kind: "atomic", body: choice([literal([13, 10]), char(LINE_BREAKS)]) };
-  }
-  if (node.kind === "property" && /^word$/i.test(node.value)) {
-    return escaped({ type: "CharacterSet", kind: "word", negate: node.negate }, mode);
   }
   if (node.kind === "text_segment") return { kind: "grapheme" };
   return char(classElement(node));

@@ -29,7 +29,7 @@ const NAMED: Readonly<Record<string, () => CharSet>> = {
   lower: lowercase,
   lowercase,
   posixpunct: () => categories("p", "s"),
-  print: () => graphic().or(categories("z")).or(CharSet.of(0x85)),
+  print: () => graphic().or(categories("zs")),
   punct: () => categories("p"),
   space: () => WHITESPACE,
   upper: uppercase,
