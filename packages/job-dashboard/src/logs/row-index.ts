@@ -120,11 +120,7 @@ export class RowIndex {
 
   async #scan() {
     const { start, end } = this.#log.extent();
-    if (this.#marks[0].offset < start) {
-      if (this.#next.offset < start) this.#next = { row: this.#next.row, offset: start };
-      this.#marks = this.#marks.filter(({ offset }) => offset >= start);
-      if (this.#marks.length === 0) this.#marks.push(this.#next);
-    }
+    if (this.#marks[0].offset < start) await this.#forgetBefore(start);
     let partialRows = 0;
     for await (const { offset, ends, partial } of blocks(this.#log, this.#next.offset, end)) {
       if (partial) partialRows = 1;
@@ -136,5 +132,13 @@ export class RowIndex {
       this.#next = { row: row + ends.length, offset: offset + (ends.at(-1) as number) };
     }
     return { marks: this.#marks, endRow: this.#next.row + partialRows, end };
+  }
+
+  async #forgetBefore(start: number): Promise<void> {
+    if (this.#next.offset < start) this.#next = { row: this.#next.row, offset: start };
+    const kept = this.#marks.filter(({ offset }) => offset > start);
+    let { row, offset: until } = kept[0] ?? this.#next;
+    for await (const { ends } of blocks(this.#log, start, until)) row -= ends.length;
+    this.#marks = [{ row, offset: start }, ...kept];
   }
 }

@@ -1,0 +1,95 @@
+import { join } from "node:path";
+import { expect, it } from "vitest";
+import { contentOf, eventually, gate, openManager, scratch } from "./harness.js";
+
+const priority = (value) => ({ metadata: { "pollen.priority": `${value}` } });
+
+it("starts jobs by priority, then by age, and never one that was stopped", async () => {
+  const { submit, manager } = openManager({ maxRunning: 1 });
+  const order = join(scratch(), "order");
+  const { wait, open } = gate();
+  await submit("first", wait);
+  for (const [id, value] of [
+    ["low", -1],
+    ["a", 0],
+    ["high", 5],
+    ["dropped", 9],
+    ["b", 0],
+  ]) {
+    await submit(id, `echo ${id} >> ${order}`, priority(value));
+  }
+  expect(manager.get("a").message).toMatch(/waiting for one of 1 running jobs/);
+  expect([manager.stop("dropped"), manager.get("dropped").status]).toEqual([true, "STOPPED"]);
+  open();
+  await manager.waitUntilFinished("low");
+  expect(contentOf(order)).toBe("high\na\nb\nlow\n");
+});
+
+it.each([
+  ["CPU", (amount) => ({ entrypoint_num_cpus: amount })],
+  ["memory", (amount) => ({ entrypoint_memory: amount })],
+  ["licence", (amount) => ({ entrypoint_resources: { licence: amount } })],
+])("holds a job until there is enough %s, and lets no small job starve it", async (name, reserve) => {
+  const { submit, run, manager } = openManager({
+    local: { cpus: 4, memoryBytes: 4, resources: { licence: 4 } },
+  });
+  const { wait, open } = gate();
+  await submit("holder", wait, reserve(2));
+  await submit("large", "true", reserve(4));
+  await submit("small", "true", reserve(1));
+  expect((await run("true")).status).toBe("SUCCEEDED");
+  for (const id of ["large", "small"]) {
+    expect(manager.get(id)).toMatchObject({ message: `Job has not started yet. It is waiting for ${name}.` });
+  }
+  expect(manager.summary().reserved).toEqual({ [name]: 2 });
+  open();
+  const small = await manager.waitUntilFinished("small");
+  expect(small.pollen.started_at).toBeGreaterThanOrEqual(manager.get("large").end_time);
+  expect(manager.summary().reserved).toEqual({});
+});
+
+it("gives each job its own GPUs, and packs fractions onto one", async () => {
+  const { submit, run, printed, statusOf } = openManager({ local: { cpus: 4, gpus: ["4", "5", "6"] } });
+  const [whole, halves] = [gate(), gate()];
+  const show = 'echo "[$CUDA_VISIBLE_DEVICES]"';
+  const gpusOf = async (id) => (await printed(id, /\[(.*)\]/))[0];
+  await submit("half", `${show}; ${halves.wait}`, { entrypoint_num_gpus: 0.5 });
+  await submit("two", `${show}; ${whole.wait}`, { entrypoint_num_gpus: 2 });
+  await submit("other half", `${show}; ${halves.wait}`, { entrypoint_num_gpus: 0.5 });
+  await submit("one", show, {
+    entrypoint_num_gpus: 1,
+    runtime_env: { env_vars: { CUDA_VISIBLE_DEVICES: "4" } },
+  });
+  expect(await Promise.all(["half", "two", "other half"].map(gpusOf))).toEqual(["4", "5,6", "4"]);
+  expect((await run(show, { entrypoint_num_cpus: 1 })).output).toBe("[]\n");
+  expect(statusOf("one")).toBe("PENDING");
+  whole.open();
+  expect(await gpusOf("one")).toBe("5");
+  halves.open();
+  await eventually(() => expect(["half", "other half"].map(statusOf)).toEqual(["SUCCEEDED", "SUCCEEDED"]));
+});
+
+it("fails at once a job that this machine can never run", async () => {
+  const { run } = openManager({ local: { cpus: 2, gpus: [] } });
+  expect(await run("true", { entrypoint_num_gpus: 1 })).toMatchObject({
+    status: "FAILED",
+    error_type: "JOB_SUPERVISOR_ACTOR_UNSCHEDULABLE",
+    message: "Job can never start: it reserves 1 GPU and this node has 0.",
+  });
+  expect((await run("true", { entrypoint_resources: { constructor: 1 } })).message).toMatch(/1 constructor/);
+  expect((await run("true", { entrypoint_label_selector: { a: "b" } })).message).toMatch(/label_selector/);
+});
+
+it("refuses a job when the queue is full", async () => {
+  const { submit, statusOf } = openManager({ maxRunning: 1, maxPending: 1 });
+  await submit("running", gate().wait);
+  await eventually(() => expect(statusOf("running")).toBe("RUNNING"));
+  await submit("waiting", "true");
+  await expect(submit("more", "true")).rejects.toThrow(/maxPending/);
+});
+
+it("runs each job of a burst once", async () => {
+  const { run } = openManager({ maxRunning: 8 });
+  const jobs = await Promise.all(Array.from({ length: 60 }, (_, index) => run(`echo ${index}`)));
+  expect(jobs.map(({ output }) => output)).toEqual(jobs.map((_, index) => `${index}\n`));
+});
