@@ -10,11 +10,16 @@ export const MINILM_ID = "Xenova/all-MiniLM-L6-v2";
 export const MINILM_INPUTS = ["input_ids", "attention_mask", "token_type_ids"];
 export const TOKENS = 24;
 
+let scratchRoot: string | undefined;
+
 /** A folder that is removed when the benchmark ends. */
 export function scratchFolder(): string {
-  const folder = mkdtempSync(join(tmpdir(), "pollen-bench-"));
-  process.once("exit", () => rmSync(folder, { recursive: true }));
-  return folder;
+  if (!scratchRoot) {
+    const root = mkdtempSync(join(tmpdir(), "pollen-bench-"));
+    process.once("exit", () => rmSync(root, { recursive: true }));
+    scratchRoot = root;
+  }
+  return mkdtempSync(join(scratchRoot, "part-"));
 }
 
 export function miniLmFile(): Promise<string> {
