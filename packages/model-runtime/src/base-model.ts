@@ -1,6 +1,6 @@
 import { PollenError, toPollenError } from "@pollen-ml/core";
 import type { Tensor } from "@pollen-ml/tensor-serialization";
-import type { InferRequest, InferResponse, Model, ModelInfo } from "./model.js";
+import type { InferRequest, InferResponse, Model, ModelInfo, Router } from "./model.js";
 import { ModelStatistics } from "./statistics.js";
 import { rowCount, validateRequest } from "./validate.js";
 
@@ -8,6 +8,7 @@ import { rowCount, validateRequest } from "./validate.js";
 export abstract class BaseModel implements Model {
   readonly info: ModelInfo;
   readonly statistics = new ModelStatistics();
+  router: Router | undefined;
   #stopped: Promise<void> | undefined;
   #onDrained: (() => void) | undefined;
 
@@ -26,7 +27,15 @@ export abstract class BaseModel implements Model {
   /** Called once, when the last request has ended. */
   protected async release(): Promise<void> {}
 
-  async infer(request: InferRequest): Promise<InferResponse> {
+  infer(request: InferRequest): Promise<InferResponse> {
+    return this.router && !request.placed ? this.router.infer(request) : this.#infer(request);
+  }
+
+  stream(request: InferRequest): AsyncIterable<InferResponse> {
+    return this.router && !request.placed ? this.router.stream(request) : this.#stream(request);
+  }
+
+  async #infer(request: InferRequest): Promise<InferResponse> {
     const startedAt = this.#begin();
     let failure: PollenError | undefined;
     try {
@@ -43,7 +52,7 @@ export abstract class BaseModel implements Model {
     }
   }
 
-  async *stream(request: InferRequest): AsyncIterable<InferResponse> {
+  async *#stream(request: InferRequest): AsyncIterable<InferResponse> {
     const startedAt = this.#begin();
     let failure: PollenError | undefined;
     try {

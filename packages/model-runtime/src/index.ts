@@ -6,10 +6,12 @@ export type {
   ModelInfo,
   Parameters,
   ParameterValue,
+  Router,
   SequenceStep,
   TensorInfo,
   Tensors,
 } from "./model.js";
+export { onnxFingerprint } from "./onnx/fingerprint.js";
 export { deferOnnxModel, loadOnnxModel, type OnnxModelOptions } from "./onnx/load.js";
 export type { Device } from "./onnx/messages.js";
 export { SessionGroup, type SessionGroupOptions } from "./onnx/session-group.js";
@@ -20,3 +22,4 @@ export type { BatchRunner, QueuePolicy, SchedulerOptions } from "./scheduler/opt
 export { mergeRows, splitRows } from "./scheduler/rows.js";
 export { ScheduledModel } from "./scheduler/scheduled-model.js";
 export { ModelStatistics, Tally } from "./statistics.js";
+export { rowCount } from "./validate.js";

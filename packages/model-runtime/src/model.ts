@@ -47,6 +47,12 @@ export interface InferRequest {
   /** The longest wait in the queue, where the model's queue policy lets callers shorten it. */
   readonly timeoutMicros?: number;
   readonly sequence?: SequenceStep;
+  /** Dust offered for an earlier turn. Only what can collect it sets this, never a front door. */
+  readonly bid?: number;
+  /** The peer that sent the request. Callers share a queue fairly; the node's own are one more. */
+  readonly caller?: string;
+  /** The request has been routed and must run here, so nothing is forwarded in a loop. */
+  readonly placed?: boolean;
   readonly signal?: AbortSignal;
 }
 
@@ -55,13 +61,22 @@ export interface InferResponse {
   readonly parameters?: Parameters;
 }
 
+/** Chooses, for each request, between a model and its copies elsewhere. */
+export type Router = Pick<Model, "infer" | "stream">;
+
 /** Anything that answers requests. Front doors know nothing else, so every model works through each. */
 export interface Model {
   readonly info: ModelInfo;
   readonly statistics: ModelStatistics;
+  /** While set, it takes the requests that are not yet `placed`. */
+  router?: Router;
   infer(request: InferRequest): Promise<InferResponse>;
   /** The responses to one request: exactly one, unless the model is decoupled. */
   stream(request: InferRequest): AsyncIterable<InferResponse>;
+  /** Takes the gradients of the outputs and answers with those of the inputs, both by name. */
+  backward?(request: InferRequest, gradients: Tensors): Promise<InferResponse>;
+  /** A digest of whatever besides `info` decides the answers. Without one, the model has no replicas. */
+  fingerprint?(): Promise<string | undefined>;
   /** The work in a request, in the model's own unit (rows or tokens). At least 1. */
   cost(request: InferRequest): number;
   /** Finishes the requests that it has accepted, then frees everything. */

@@ -34,8 +34,11 @@ interface Slot {
 export class ModelRegistry {
   /** Called after the set of ready models changes. */
   readonly listeners = new Set<() => void>();
+  /** Told of each look-up that finds no model of that name, so that it can search elsewhere. */
+  onMissing: ((name: string) => void) | undefined;
   readonly #sources: ModelSource[];
   readonly #slots = new Map<string, Slot>();
+  #remote: readonly Model[] = [];
   /** Newest version first. */
   #versionsByName = new Map<string, Model[]>();
 
@@ -53,6 +56,7 @@ export class ModelRegistry {
   /** The newest version unless one is named. */
   find(name: string, version = ""): Model | undefined {
     const versions = this.#versionsByName.get(name);
+    if (!versions) this.onMissing?.(name);
     return version === "" ? versions?.[0] : versions?.find(({ info }) => info.version === version);
   }
 
@@ -78,6 +82,17 @@ export class ModelRegistry {
     return [...this.#versionsByName.values()].flat();
   }
 
+  /** The models that run on this node. */
+  localModels(): Model[] {
+    return [...this.#slots.values()].flatMap((slot) => slot.models);
+  }
+
+  /** Lists models that run elsewhere, under the names that no local model has. The caller stops them. */
+  setRemoteModels(models: readonly Model[]): void {
+    this.#remote = models;
+    this.#reindex();
+  }
+
   /** The names that the sources offer, loaded or not. */
   async availableNames(): Promise<string[]> {
     return [...new Set((await Promise.all(this.#sources.map((source) => source.names()))).flat())];
@@ -89,6 +104,7 @@ export class ModelRegistry {
       ({ info }): IndexEntry => ({ name: info.name, version: info.version, state: "READY" }),
     );
     for (const name of names) {
+      if (this.#versionsByName.has(name)) continue;
       const slot = this.#slots.get(name);
       if (!slot) entries.push({ name });
       else if (slot.state === "LOADING" && slot.models.length === 0)
@@ -152,15 +168,18 @@ export class ModelRegistry {
   }
 
   #requireFreeNames(slot: Slot, incoming: readonly Model[]): void {
+    const others = this.localModels().filter((model) => !slot.models.includes(model));
     for (const { info } of incoming) {
-      if (this.versions(info.name).some((model) => !slot.models.includes(model))) {
+      if (others.some((model) => model.info.name === info.name)) {
         throw new PollenError("ALREADY_EXISTS", `two models are named '${info.name}'; rename one`);
       }
     }
   }
 
   #reindex(): void {
-    const models = [...this.#slots.values()].flatMap((slot) => slot.models);
+    const local = this.localModels();
+    const taken = new Set(local.map(({ info }) => info.name));
+    const models = [...local, ...this.#remote.filter(({ info }) => !taken.has(info.name))];
     models.sort((a, b) => Number(b.info.version) - Number(a.info.version));
     this.#versionsByName = new Map();
     for (const model of models)

@@ -3,6 +3,7 @@ import type { Model, ModelInfo } from "../model.js";
 import { DeferredRunner } from "../scheduler/deferred-runner.js";
 import type { SchedulerOptions } from "../scheduler/options.js";
 import { ScheduledModel } from "../scheduler/scheduled-model.js";
+import { onnxFingerprint } from "./fingerprint.js";
 import type { GraphSignature } from "./messages.js";
 import { OnnxRunner } from "./runner.js";
 import { SessionGroup, type SessionGroupOptions } from "./session-group.js";
@@ -19,9 +20,10 @@ export interface OnnxModelOptions extends SessionGroupOptions, Partial<Signature
 export async function loadOnnxModel(path: string, options: OnnxModelOptions = {}): Promise<Model> {
   const sessions = await SessionGroup.open(path, options);
   try {
+    const fingerprint = onnxFingerprint(path);
     const info = describe(path, sessions.signature, options);
     const runner = new OnnxRunner(info, sessions, options.maxBatchSize === undefined);
-    return new ScheduledModel(info, runner, options.scheduler);
+    return new ScheduledModel(info, runner, { ...options.scheduler, fingerprint });
   } catch (error) {
     await sessions.close();
     throw error;
@@ -33,7 +35,10 @@ export function deferOnnxModel(path: string, graph: GraphSignature, options: Onn
   const info = describe(path, graph, options);
   const open = async () =>
     new OnnxRunner(info, await SessionGroup.open(path, options), options.maxBatchSize === undefined);
-  return new ScheduledModel(info, new DeferredRunner(open), options.scheduler);
+  return new ScheduledModel(info, new DeferredRunner(open), {
+    ...options.scheduler,
+    fingerprint: onnxFingerprint(path),
+  });
 }
 
 function describe(path: string, graph: GraphSignature, options: OnnxModelOptions): ModelInfo {

@@ -41,8 +41,10 @@ export interface SchedulerOptions {
   readonly batchKey?: (request: InferRequest) => string;
   /** The work in a request. Its rows by default. */
   readonly cost?: (request: InferRequest) => number;
-  /** Within a priority level, the lowest rank goes first. The time of arrival by default. */
+  /** Among one caller's requests of equal priority and price, the lowest rank goes first. Arrival by default. */
   readonly rank?: (request: InferRequest) => number;
+  /** What the model's `fingerprint` answers. */
+  readonly fingerprint?: () => Promise<string>;
 }
 
 export const DEFAULT_MAX_QUEUE_SIZE = 4096;

@@ -11,12 +11,12 @@ import {
   type QueuePolicy,
   type SchedulerOptions,
 } from "./options.js";
+import { type Share, Shares } from "./shares.js";
 
 interface Task extends Queued {
   readonly request: InferRequest;
   readonly priority: number;
   readonly bytes: number;
-  readonly arrivedAt: number;
   readonly hadCompany: boolean;
   readonly resolve: (response: InferResponse) => void;
   readonly reject: (error: unknown) => void;
@@ -33,6 +33,7 @@ export class ScheduledModel extends BaseModel {
   readonly #options: SchedulerOptions;
   readonly #maxBatchCost: number;
   readonly #queue = new BatchQueue<Task>();
+  readonly #shares = new Shares();
   readonly #queuedByPriority = new Map<number, number>();
   #queuedBytes = 0;
   #runningBatches = 0;
@@ -51,18 +52,27 @@ export class ScheduledModel extends BaseModel {
     return this.#options.cost?.(request) ?? super.cost(request);
   }
 
+  async fingerprint(): Promise<string | undefined> {
+    return this.#options.fingerprint?.();
+  }
+
   protected execute(request: InferRequest): Promise<InferResponse> {
     return new Promise((resolve, reject) => {
       const priority = this.#priorityOf(request);
       const policy = this.#options.queuePolicyByPriority?.[priority] ?? this.#options.queuePolicy ?? {};
       const bytes = byteLength(request.inputs);
-      this.#requireRoom(priority, policy, bytes);
+      const cost = this.cost(request);
+      const price = request.bid ? Math.max(0, request.bid / cost) : 0;
+      const share = this.#shares.of(request.caller, price > 0);
+      this.#requireRoom(priority, policy, bytes, share);
 
       const arrivedAt = performance.now();
       const task: Task = {
         key: this.#batchKey(request),
-        cost: this.cost(request),
+        cost,
         level: priority,
+        price,
+        share,
         rank: this.#options.rank?.(request) ?? arrivedAt,
         request,
         priority,
@@ -106,14 +116,17 @@ export class ScheduledModel extends BaseModel {
     return key;
   }
 
-  #requireRoom(priority: number, policy: QueuePolicy, bytes: number): void {
+  #requireRoom(priority: number, policy: QueuePolicy, bytes: number, share: Share): void {
     const maxSize = policy.maxQueueSize || DEFAULT_MAX_QUEUE_SIZE;
     const maxBytes = this.#options.maxQueueBytes ?? DEFAULT_MAX_QUEUE_BYTES;
+    const freeSize = maxSize - (this.#queuedByPriority.get(priority) ?? 0);
+    const freeBytes = maxBytes - this.#queuedBytes - bytes;
     let limit: string;
-    if ((this.#queuedByPriority.get(priority) ?? 0) >= maxSize)
-      limit = `${maxSize} requests (max_queue_size)`;
-    else if (this.#queue.size > 0 && this.#queuedBytes + bytes > maxBytes)
-      limit = `${maxBytes} bytes (maxQueueBytes)`;
+    if (freeSize <= 0) limit = `${maxSize} requests (max_queue_size)`;
+    else if (this.#queue.size > 0 && freeBytes < 0) limit = `${maxBytes} bytes (maxQueueBytes)`;
+    // A peer may hold as much as is still free, so one alone gets half and a newcomer always finds room.
+    else if (share.isPeer && share.size > 0 && (share.size >= freeSize || share.bytes > freeBytes))
+      limit = `this peer's share, ${share.size} requests`;
     else return;
     throw new PollenError("UNAVAILABLE", `the queue of model '${this.info.name}' is full at ${limit}`);
   }
@@ -138,6 +151,7 @@ export class ScheduledModel extends BaseModel {
     this.#queuedByPriority.set(task.priority, (this.#queuedByPriority.get(task.priority) ?? 0) + change);
     this.#queuedBytes += change * task.bytes;
     this.statistics.queued += change;
+    this.#shares.count(task.share, change, task.bytes);
   }
 
   #leaveQueue(task: Task): void {
@@ -167,7 +181,10 @@ export class ScheduledModel extends BaseModel {
       const lane = this.#queue.nextLane(this.#isReady);
       if (!lane) return;
       const batch = this.#queue.take(lane, this.#batchCostLimit(lane[0], slots));
-      for (const task of batch) this.#leaveQueue(task);
+      for (const task of batch) {
+        this.#shares.serve(task.share, task.cost);
+        this.#leaveQueue(task);
+      }
       void this.#runBatch(batch);
     }
   }
