@@ -71,6 +71,7 @@ export async function loadTextModels(
     const model = new TextModel({
       name,
       description,
+      graphPath: graph.path,
       sessions,
       encoder: new SequenceEncoder(await tokenizing, description),
       head:

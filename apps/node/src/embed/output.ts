@@ -2,7 +2,7 @@ import { type FileHandle, open, readFile, rename, rm, stat, writeFile } from "no
 import { extname } from "node:path";
 import { invalidArgument } from "@pollen-ml/core";
 import { npyHeader } from "@pollen-ml/tensor-serialization";
-import type { Embeddings } from "@pollen-ml/text-models";
+import { type Embeddings, vectorJson } from "@pollen-ml/text-models";
 import type { TextRecord } from "./records.js";
 
 /** What a run is of. A later run continues it only if these agree. */
@@ -74,13 +74,12 @@ export class VectorFile {
       outputFormat(this.#path) === "npy"
         ? (vector: Float32Array) => new Uint8Array(vector.buffer, vector.byteOffset, vector.byteLength)
         : (vector: Float32Array, row: number) => {
-            const line = {
+            const fields = {
               index: checkpoint.done + row,
               id: records[row].id,
-              embedding: Array.from(vector),
               truncated: truncated[row] || undefined,
             };
-            return Buffer.from(`${JSON.stringify(line)}\n`);
+            return Buffer.from(`${JSON.stringify(fields).slice(0, -1)},"embedding":${vectorJson(vector)}}\n`);
           };
     await this.#write(Buffer.concat(vectors.map(encode)));
     await this.#file.datasync();

@@ -21,6 +21,9 @@ export interface Part extends InferRequest {
   readonly opening: boolean;
 }
 
+/** Keeps requests that arrive during one batch in their order. */
+const ARRIVAL_TICK = 1e-3;
+
 interface Group {
   readonly rows: number[];
   readonly lane: number;
@@ -48,6 +51,7 @@ export class BatchPlanner {
     const total = sequences.reduce((sum, { ids }) => sum + ids.length, 0);
     // Small requests have lanes of their own, so that their batches are not filled up with bulk work.
     const small = total <= this.#policy.maxTokens;
+    this.#clock += ARRIVAL_TICK;
     let before = 0;
     return this.#group(sequences).map(({ rows, tokens, lane }) => {
       const lengths = Int32Array.from(rows, (row) => sequences[row].ids.length);

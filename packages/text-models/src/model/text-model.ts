@@ -26,6 +26,7 @@ export interface TextModelInit {
   readonly description: TextModelDescription;
   readonly encoder: SequenceEncoder;
   readonly head: Head;
+  readonly graphPath: string;
   readonly sessions: Sessions;
   readonly batching: BatchPolicy;
   readonly scheduler?: SchedulerOptions;
@@ -35,11 +36,13 @@ export interface TextModelInit {
 export class TextModel extends ScheduledModel {
   readonly description: TextModelDescription;
   readonly encoder: SequenceEncoder;
+  /** The ONNX file that it runs. */
+  readonly graphPath: string;
   readonly usage: Readonly<SequenceRunner["usage"]>;
   readonly #head: Head;
   readonly #planner: BatchPlanner;
 
-  constructor({ name, description, encoder, head, sessions, batching, scheduler }: TextModelInit) {
+  constructor({ name, description, encoder, head, graphPath, sessions, batching, scheduler }: TextModelInit) {
     const runner = new SequenceRunner(sessions, head.graphOutput);
     super(modelInfo(name, head), runner, {
       queuePolicy: { maxQueueSize: MAX_QUEUED_PARTS },
@@ -51,6 +54,7 @@ export class TextModel extends ScheduledModel {
     });
     this.description = description;
     this.encoder = encoder;
+    this.graphPath = graphPath;
     this.usage = runner.usage;
     this.#head = head;
     this.#planner = new BatchPlanner(batching);

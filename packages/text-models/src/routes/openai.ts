@@ -3,6 +3,7 @@ import type { Model } from "@pollen-ml/model-runtime";
 import { z } from "zod";
 import { TASKS } from "../description/describe.js";
 import { embed, taskOf } from "../tasks.js";
+import { vectorJson } from "../vector-json.js";
 import {
   chooseModel,
   type Dialect,
@@ -16,6 +17,10 @@ import {
 } from "./route.js";
 
 const STARTED_AT = Math.floor(Date.now() / 1000);
+
+function base64Json({ buffer, byteOffset, byteLength }: Float32Array): string {
+  return `"${Buffer.from(buffer, byteOffset, byteLength).toString("base64")}"`;
+}
 
 const embeddings = defineRoute({
   method: "POST",
@@ -45,16 +50,11 @@ const embeddings = defineRoute({
     const model = chooseModel(models, name, ["embedding"]);
     const options = { dimensions, prompt_name, normalize: true, signal };
     const { vectors, tokenCount, truncated } = await embed(model, embeddingBatch(input), options);
-    const encode = (vector: Float32Array) =>
-      encoding_format === "base64"
-        ? Buffer.from(vector.buffer, vector.byteOffset, vector.byteLength).toString("base64")
-        : Array.from(vector);
-    const item = (index: number) => ({
-      object: "embedding",
-      index,
-      embedding: encode(vectors[index]),
-      truncated: truncated[index] || undefined,
-    });
+    const encode = encoding_format === "base64" ? base64Json : vectorJson;
+    const item = (index: number) => {
+      const cut = truncated[index] ? ',"truncated":true' : "";
+      return `{"object":"embedding","index":${index},"embedding":${encode(vectors[index])}${cut}}`;
+    };
     const data = await jsonList(vectors.length, item, signal);
     const usage = JSON.stringify({ prompt_tokens: tokenCount, total_tokens: tokenCount });
     return {

@@ -19,7 +19,7 @@ const TRUNCATION_HEADERS = {
 };
 
 function content(type: z.ZodType): object {
-  const { $schema, ...schema } = z.toJSONSchema(type, { io: "input" });
+  const { $schema, ...schema } = z.toJSONSchema(type, { io: "input", unrepresentable: "any" });
   return { "application/json": { schema } };
 }
 

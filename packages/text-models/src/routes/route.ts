@@ -60,8 +60,12 @@ export function listOf<T extends z.ZodType>(item: T, min: number, max: number) {
 
 export const batchOf = <T extends z.ZodType>(item: T) => listOf(item, 1, MAX_TEXTS);
 
-const MAX_TOKEN_IDS = 2 ** 20;
-export const TokenIds = listOf(z.int32().nonnegative(), 1, MAX_TOKEN_IDS);
+const isTokenId = (id: unknown) => typeof id === "number" && id >= 0 && (id | 0) === id;
+
+/** Checked in one step, because a schema for the items would report each of a million wrong ones. */
+export const TokenIds = z
+  .custom<number[]>((ids) => Array.isArray(ids) && ids.length > 0 && ids.every(isTokenId))
+  .meta({ type: "array", minItems: 1, items: { type: "integer", minimum: 0 } });
 
 export const EmbeddingInput = z.union([z.string(), batchOf(z.string()), TokenIds, batchOf(TokenIds)], {
   error: `expected a string, 1 to ${MAX_TEXTS} strings, a list of token ids, or 1 to ${MAX_TEXTS} such lists`,
@@ -111,11 +115,11 @@ export function chooseModel(models: Models, name: string | undefined, tasks: rea
   );
 }
 
-/** A JSON list, written a little at a time: a million floats would hold the event loop for 100 ms. */
+/** A JSON list, written a little at a time so that a long one does not hold the event loop. */
 export async function jsonList(
   length: number,
-  item: (index: number) => unknown,
+  itemJson: (index: number) => string,
   signal: AbortSignal,
 ): Promise<string> {
-  return `[${(await pacedList(length, (index) => JSON.stringify(item(index)), signal)).join(",")}]`;
+  return `[${(await pacedList(length, itemJson, signal)).join(",")}]`;
 }

@@ -50,7 +50,7 @@ export const tokenize = defineRoute({
     return {
       json: await jsonList(
         texts.length,
-        (index) => encoder.describeTokens(prompt + texts[index], add_special_tokens),
+        (index) => JSON.stringify(encoder.describeTokens(prompt + texts[index], add_special_tokens)),
         signal,
       ),
     };
@@ -75,7 +75,7 @@ export const decode = defineRoute({
     return {
       json: await jsonList(
         lists.length,
-        (index) => encoder.decode(lists[index], skip_special_tokens),
+        (index) => JSON.stringify(encoder.decode(lists[index], skip_special_tokens)),
         signal,
       ),
     };

@@ -1,6 +1,7 @@
 import { type ErrorCode, HTTP_STATUS, invalidArgument } from "@pollen-ml/core";
 import { z } from "zod";
 import { embed, score } from "../tasks.js";
+import { vectorJson } from "../vector-json.js";
 import {
   batchOf,
   chooseModel,
@@ -9,6 +10,7 @@ import {
   EmbeddingInput,
   embeddingBatch,
   jsonList,
+  listOf,
   ModelName,
   optional,
 } from "./route.js";
@@ -46,7 +48,7 @@ const embedRoute = defineRoute({
       normalize,
       signal,
     });
-    return { json: await jsonList(vectors.length, (index) => Array.from(vectors[index]), signal), truncated };
+    return { json: await jsonList(vectors.length, (index) => vectorJson(vectors[index]), signal), truncated };
   },
 });
 
@@ -96,7 +98,7 @@ const predict = defineRoute({
   path: "/predict",
   summary: "Classify a text, a pair of texts, or a batch of either",
   input: z.object({
-    inputs: z.union([z.string(), batchOf(z.string()), batchOf(z.array(z.string()).min(1).max(2))], {
+    inputs: z.union([z.string(), batchOf(z.string()), batchOf(listOf(z.string(), 1, 2))], {
       error: 'expected "text", ["first", "second"] or a batch such as [["one"], ["two"]]',
     }),
     model: ModelName,
@@ -118,11 +120,13 @@ const predict = defineRoute({
       { ...options, signal },
     );
     const predictions = (row: number) =>
-      labels
-        .map((label, id) => ({ label, score: (raw_scores ? logits : scores)[row][id] }))
-        .sort((a, b) => b.score - a.score);
+      JSON.stringify(
+        labels
+          .map((label, id) => ({ label, score: (raw_scores ? logits : scores)[row][id] }))
+          .sort((a, b) => b.score - a.score),
+      );
     return {
-      json: isBatch ? await jsonList(scores.length, predictions, signal) : JSON.stringify(predictions(0)),
+      json: isBatch ? await jsonList(scores.length, predictions, signal) : predictions(0),
       truncated,
     };
   },
