@@ -26,6 +26,7 @@ test.each([
   ["a.jsonl", '\uFEFF{"id":1,"Text":"one, two"}\r\n\r\n"é; 三"\r\n'],
   ["a.ndjson", '{"q":"one, two","text":""}\n{"q":"é; 三"}', { column: "q" }],
   ["a.csv", 'id,text\n1,"one, two"\n2,é; 三\n'],
+  ["a.csv", 'id, text\n1, "one, two"\n2, é; 三 \n'],
   ["A.CSV", '\uFEFFID; Text \r\n1;one, two\r\n;\r\n\r\n2;"é; 三"\r\n'],
   ["a.csv", 'sep=;\nReviews, March;\n\nid;sentence\n1;one, two\n2;"é; 三"'],
   ["a.csv", 'Text\nid,text,\n1,"one, two",\n2,é; 三,'],
@@ -56,7 +57,7 @@ test("any quoted table reads back, whatever its separator", async () => {
     fc.asyncProperty(cells, fc.constantFrom(..."\t,;|"), async (given, separator) => {
       const rows = given.map((text, id) => `${id}${separator}"${text.replaceAll('"', '""')}"`);
       const contents = [`id${separator}text`, ...rows].join("\n").replaceAll("\n", "\r\n");
-      expect(await texts("a.csv", contents, {}, folder)).toEqual(given);
+      expect(await texts("a.csv", contents, {}, folder)).toEqual(given.map((text) => text.trim()));
     }),
   );
 });
@@ -75,7 +76,7 @@ test.each([
   ["a.jsonl", '{"text":null}', /'text' on line 1 .* is not a string/],
   ["a.json", '["a","b"]', /one record on each line/],
   ["a.txt", Buffer.from("caf\xe9\n", "latin1"), /not utf-8 text.*--encoding/],
-  ["a.txt", Buffer.from("ab", "utf16le"), /not utf-8 text/],
+  ["a.txt", Buffer.from("ab", "utf16le"), /NUL character.*--encoding/],
   ["a.txt", "a".repeat(2 ** 22 + 1), /line 1 .* over the limit/],
 ])("%s that is ambiguous or broken says why (%#)", async (name, contents, message) => {
   await expect(read(name, contents)).rejects.toThrow(message);

@@ -7,9 +7,9 @@ export const MAX_RECORD: Limit = { name: "MAX_RECORD", max: 2 ** 22, unit: "char
 /** A file's text, a piece at a time, with any BOM gone and every line ending as "\n". */
 export async function* readText(path: string, { encoding }: InputOptions): AsyncGenerator<string> {
   const decoder = new TextDecoder(encoding, { fatal: true });
-  const wrongEncoding = () =>
+  const wrongEncoding = (problem: string) =>
     invalidArgument(
-      `${path} is not ${encoding} text; name its encoding, as in --encoding utf-16le or --encoding windows-1252`,
+      `${path} ${problem}; name its encoding, as in --encoding utf-16le or --encoding windows-1252`,
     );
   let endedInReturn = false;
   const decode = (bytes?: Uint8Array) => {
@@ -17,9 +17,9 @@ export async function* readText(path: string, { encoding }: InputOptions): Async
     try {
       text = decoder.decode(bytes, { stream: bytes !== undefined });
     } catch {
-      throw wrongEncoding();
+      throw wrongEncoding(`is not ${encoding} text`);
     }
-    if (text.includes("\0")) throw wrongEncoding();
+    if (text.includes("\0")) throw wrongEncoding(`holds a NUL character when read as ${encoding}`);
     const rest = endedInReturn && text.startsWith("\n") ? text.slice(1) : text;
     endedInReturn = text.endsWith("\r");
     return rest.replace(/\r\n?/g, "\n");

@@ -40,7 +40,7 @@ async function* readPlainLines(
   reading: Reading,
 ): AsyncGenerator<TextRecord> {
   for await (const [text] of readLines(path, options)) {
-    if (options.keepBlank || text.trim()) yield { text };
+    if (options.keepBlank || text.trim()) yield { text: text.trim() };
     else reading.blankLines++;
   }
 }

@@ -8,7 +8,7 @@ import { type Progress, progressBar } from "../cli/progress.js";
 import type { EmbedOptions } from "../commands/embed.js";
 import { localEmbedder, remoteEmbedder } from "./embedder.js";
 import { outputFormat, VectorFile } from "./output.js";
-import { type Reading, readRecords, type TextRecord } from "./records.js";
+import { readRecords, type TextRecord } from "./records.js";
 
 type EmbedTexts = (texts: string[]) => Promise<Embeddings>;
 
@@ -23,9 +23,7 @@ const notify = (message: string): void => console.error(message);
 export async function runEmbed(model: string, input: string, options: EmbedOptions): Promise<void> {
   const output = chooseOutput(input, options);
   // A first pass finds any bad record before the hours of work that it would have cut short.
-  const { reading, ...survey } = await surveyInput(input, options);
-  if (reading.titleLines > 0) notify(`left out ${reading.titleLines} line(s) above the header`);
-  if (reading.blankLines > 0) notify(`left out ${reading.blankLines} blank line(s)`);
+  const survey = await surveyInput(input, options);
 
   const stopping = new AbortController();
   const { signal } = stopping;
@@ -82,15 +80,20 @@ function chooseOutput(input: string, options: EmbedOptions): string {
 async function surveyInput(
   input: string,
   options: EmbedOptions,
-): Promise<{ rows: number; inputHash: string; reading: Reading }> {
+): Promise<{ rows: number; inputHash: string }> {
   const reading = { blankLines: 0, titleLines: 0 };
   const hash = createHash("sha256");
   let rows = 0;
+  let empty = 0;
   for await (const record of readRecords(input, options, reading)) {
     hash.update(JSON.stringify(record));
     rows++;
+    if (record.text === "") empty++;
   }
-  return { rows, inputHash: hash.digest("hex"), reading };
+  if (reading.titleLines > 0) notify(`left out ${reading.titleLines} line(s) above the header`);
+  if (reading.blankLines > 0) notify(`left out ${reading.blankLines} blank line(s)`);
+  if (empty > 0) notify(`${empty} record(s) have no text, and get the vector of an empty string`);
+  return { rows, inputHash: hash.digest("hex") };
 }
 
 async function* inRequests(records: AsyncIterable<TextRecord>, skip: number): AsyncGenerator<TextRecord[]> {

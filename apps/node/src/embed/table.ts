@@ -25,6 +25,7 @@ function parserOptions(delimiter: string, { quotes }: InputOptions): Options {
     delimiter,
     quote: quotes && '"',
     record_delimiter: "\n",
+    ltrim: delimiter !== "\t",
     relax_quotes: true,
     relax_column_count: true,
     max_record_size: MAX_RECORD.max,
@@ -66,7 +67,8 @@ export async function* readTable(
         throw refuse(
           `has ${record.length} fields where ${names.length} are expected; a text that holds the separator needs quotation marks`,
         );
-      } else yield { text: record[textColumn], id: idColumn === undefined ? undefined : record[idColumn] };
+      } else
+        yield { text: record[textColumn].trim(), id: idColumn === undefined ? undefined : record[idColumn] };
       line += multiline.join("").split("\n").length;
     }
   } catch (error) {
