@@ -38,7 +38,7 @@ describe("a job", () => {
     const job = await run(
       'echo "$POLLEN_JOB_ID $POLLEN_URL [$RAY_AUTH_TOKEN$RAY_ADDRESS] $A $POLLEN_OUTPUT_DIR"',
       {
-        runtime_env: { env_vars: { A: "$POLLEN_JOB_ATTEMPT:${UNSET}:$unset" } },
+        runtime_env: { env_vars: { A: `$POLLEN_JOB_ATTEMPT:\${UNSET}:$unset` } },
       },
     ).finally(vi.unstubAllEnvs);
     expect(job.output).toBe(`${job.id} http://node [] 1::$unset ${manager.outputs(job.id).folder}\n`);

@@ -71,8 +71,10 @@ export class RowIndex {
     this.#log = log;
   }
 
-  async page(from: number, count: number): Promise<LogRows> {
+  /** A negative `position` counts from the end. */
+  async page(position: number, count: number): Promise<LogRows> {
     const { marks, endRow, end } = await this.#update();
+    const from = position < 0 ? endRow + position : position;
     const [{ row: firstRow, offset: start }] = marks;
     const first = Math.max(from, firstRow);
     const last = Math.min(from + count, endRow);

@@ -49,7 +49,13 @@ async function* tarEntries(path: string): AsyncGenerator<Entry> {
     for await (const entry of extract) {
       const { name, type, size = 0, mode = 0 } = entry.header;
       const kind = type === "file" ? "file" : type === "directory" ? "folder" : "other";
-      yield { name, kind, bytes: size, executable: (mode & 0o100) !== 0, content: async () => entry };
+      yield {
+        name,
+        kind,
+        bytes: size,
+        executable: (mode & 0o100) !== 0,
+        content: async () => entry as AsyncIterable<Uint8Array>,
+      };
       entry.resume();
     }
   } finally {

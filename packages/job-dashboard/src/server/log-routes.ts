@@ -17,7 +17,7 @@ const LONG_POLL_MS = 20_000;
 const integer = () => z.coerce.number().int();
 const rawQuery = z.object({ start: integer().default(0), end: integer().nonnegative().optional() });
 const rowsQuery = z.object({
-  from: integer().nonnegative().default(0),
+  from: integer().default(0),
   count: integer().nonnegative().max(MAX_ROWS_PER_PAGE).default(100),
   wait_past: integer().optional(),
 });

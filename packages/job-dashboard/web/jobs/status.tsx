@@ -1,0 +1,27 @@
+import { Badge } from "@mantine/core";
+import type { JobStatus, PollenJobDetails } from "../../src/api.js";
+import { formatDuration } from "../shell/format.js";
+
+export const STATUS_COLOURS: Record<JobStatus, string> = {
+  PENDING: "orange",
+  RUNNING: "blue",
+  SUCCEEDED: "teal",
+  FAILED: "red",
+  STOPPED: "gray",
+};
+
+export const statusLabel = (status: JobStatus) => status[0] + status.slice(1).toLowerCase();
+
+export const jobLink = (id: string) => `/jobs/${encodeURIComponent(id)}`;
+
+export function StatusBadge({ status }: { status: JobStatus }) {
+  return (
+    <Badge color={STATUS_COLOURS[status]} variant="light" tt="none" fz="xs" miw="max-content">
+      {statusLabel(status)}
+    </Badge>
+  );
+}
+
+export function runTime({ status, end_time, pollen: { started_at } }: PollenJobDetails): string {
+  return started_at && status !== "PENDING" ? formatDuration((end_time ?? Date.now()) - started_at) : "–";
+}

@@ -1,0 +1,3 @@
+import { mountDashboard } from "./shell/mount.js";
+
+mountDashboard();
