@@ -2,9 +2,12 @@ import { createRequire } from "node:module";
 import { messageOf } from "@pollen-ml/core";
 import { Command } from "commander";
 import { withExample } from "./cli/options.js";
+import { dustCommand } from "./commands/dust.js";
 import { embedCommand } from "./commands/embed.js";
 import { inferCommand } from "./commands/infer.js";
+import { inviteCommand } from "./commands/invite.js";
 import { jobCommand } from "./commands/job.js";
+import { peerCommand } from "./commands/peer.js";
 import { serveCommand } from "./commands/serve.js";
 import { statusCommand } from "./commands/status.js";
 
@@ -13,6 +16,9 @@ const program = new Command("pollen")
   .version(createRequire(import.meta.url)("../package.json").version)
   .addCommand(serveCommand())
   .addCommand(statusCommand())
+  .addCommand(inviteCommand())
+  .addCommand(peerCommand())
+  .addCommand(dustCommand())
   .addCommand(inferCommand())
   .addCommand(embedCommand())
   .addCommand(jobCommand());

@@ -2,8 +2,9 @@ import { Command, Option } from "commander";
 import { dataDirOption, port, repeatable, wholeNumber, withExample } from "../cli/options.js";
 import { type TextModelFlags, withTextModelOptions } from "../cli/text-model-options.js";
 import { type DashboardFlags, withDashboardFlags } from "../job/flags.js";
+import { type SwarmFlags, withSwarmFlags } from "../swarm/flags.js";
 
-export interface ServeOptions extends TextModelFlags, DashboardFlags {
+export interface ServeOptions extends TextModelFlags, DashboardFlags, SwarmFlags {
   readonly models: readonly string[];
   readonly host: string;
   readonly httpPort: number;
@@ -81,7 +82,7 @@ export function serveCommand(): Command {
       await serve(await resolveOptions(command, models));
     });
   return withExample(
-    withDashboardFlags(withTextModelOptions(command)),
+    withDashboardFlags(withSwarmFlags(withTextModelOptions(command))),
     "pollen serve sentence-transformers/all-MiniLM-L6-v2 ./model_repository",
   );
 }

@@ -19,6 +19,7 @@ export function banner(node: Node): string {
     `  jobs     ${node.dashboard.url}`,
     `  models   ${[...new Set(models.map(({ name }) => name))].join(", ") || "none"}`,
   ];
+  for (const address of node.swarm.member?.peer.addresses ?? []) lines.push(`  swarm    ${address}`);
   if (node.token && !node.options.token)
     lines.push(`  token    in ${node.dataDirectory.file(INFERENCE_TOKEN_FILE)}`);
   lines.push(

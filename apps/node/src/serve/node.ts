@@ -8,6 +8,8 @@ import type { ServeOptions } from "../commands/serve.js";
 import { DataDirectory } from "../data-directory.js";
 import type { Dashboard } from "../job/dashboard.js";
 import { nodeStatus, STATUS_PATH } from "../status/report.js";
+import { NodeSwarm } from "../swarm/node-swarm.js";
+import { expertLookUp, operatorRoutes } from "../swarm/routes.js";
 import { loadModels } from "./load-models.js";
 import { resolveSource } from "./sources.js";
 
@@ -19,6 +21,7 @@ export interface Node {
   readonly registry: ModelRegistry;
   readonly server: TritonServer;
   readonly dashboard: Dashboard;
+  readonly swarm: NodeSwarm;
   /** Present when inference needs one. */
   readonly token: string | undefined;
 }
@@ -46,6 +49,8 @@ export async function startNode(options: ServeOptions, log: Logger, lifetime: Li
   const sources = await Promise.all(options.models.map((argument) => resolveSource(argument, context)));
   const registry = new ModelRegistry(sources);
   lifetime.onStop(() => registry.stop());
+  const swarm = new NodeSwarm({ options, dataDirectory, registry, log, signal: lifetime.signal });
+  lifetime.onStop(() => swarm.stop());
 
   // Models load on their own threads while the servers' code is read.
   let loaded = false;
@@ -53,7 +58,7 @@ export async function startNode(options: ServeOptions, log: Logger, lifetime: Li
   const loadingEnded = loading.catch(() => {});
   lifetime.onStop(() => loadingEnded);
 
-  const status = () => nodeStatus(registry, pool);
+  const status = () => nodeStatus(registry, pool, swarm.report());
   const statusRoute: FastifyPluginAsync = async (app) => void app.get(STATUS_PATH, status);
   const token =
     options.token ?? (isLoopback(options.host) ? undefined : dataDirectory.secret(INFERENCE_TOKEN_FILE));
@@ -69,9 +74,14 @@ export async function startNode(options: ServeOptions, log: Logger, lifetime: Li
     modelControl: options.modelControlMode,
     maxRequestBytes: options.maxRequestBytes,
     isReady: () => loaded,
-    plugins: [textRoutes(registry, { readBody: (request) => bodies.read(request) }), statusRoute],
+    plugins: [
+      textRoutes(registry, { readBody: (request) => bodies.read(request) }),
+      statusRoute,
+      expertLookUp(swarm, (name) => registry.versions(name).length > 0),
+    ],
   });
   lifetime.onStop(() => server.stop());
+  (await import("../swarm/metrics.js")).addSwarmMetrics(server.metrics, () => swarm.report());
 
   const { http, grpc, metrics } = server.addresses;
   const { startDashboard } = await import("../job/dashboard.js");
@@ -80,6 +90,7 @@ export async function startNode(options: ServeOptions, log: Logger, lifetime: Li
     log,
     allowedHosts: options.allowedHost,
     inference: { http, grpc, token },
+    routes: operatorRoutes(swarm),
   });
   lifetime.onStop(() => dashboard.stop());
 
@@ -90,9 +101,9 @@ export async function startNode(options: ServeOptions, log: Logger, lifetime: Li
     token,
     dashboard: { url: dashboard.url, token: dashboard.token },
   });
-  await loading;
+  await swarm.start(loading);
   loaded = true;
-  return { options, dataDirectory, registry, server, dashboard, token };
+  return { options, dataDirectory, registry, server, dashboard, swarm, token };
 }
 
 /** The address at which this machine reaches a listener, which may be bound to every interface. */

@@ -2,6 +2,7 @@ import type { NodeOptions } from "../cli/options.js";
 import { formatBytes } from "../cli/progress.js";
 import { callNode, findNode } from "../cli/running-node.js";
 import { formatTable } from "../cli/table.js";
+import { swarmParagraphs } from "../swarm/print.js";
 import { type NodeStatus, STATUS_PATH } from "./report.js";
 
 export async function printStatus(options: NodeOptions & { readonly json?: boolean }): Promise<void> {
@@ -25,4 +26,5 @@ export async function printStatus(options: NodeOptions & { readonly json?: boole
     formatTable(["MODEL", "VERSION", "STATE", "REQUESTS", "FAILED", "QUEUED", "MEAN MS", "MEAN BATCH"], rows),
   );
   for (const { name, reason } of models) if (reason) console.log(`\n${name}: ${reason}`);
+  for (const paragraph of swarmParagraphs(status)) console.log(`\n${paragraph}`);
 }

@@ -1,4 +1,5 @@
 import type { ComputePool, IndexEntry, ModelRegistry, ModelStatistics } from "@pollen-ml/model-runtime";
+import type { SwarmReport } from "../swarm/status.js";
 
 export const STATUS_PATH = "/pollen/status";
 
@@ -11,14 +12,18 @@ export interface ModelLoad {
   readonly meanBatchSize: number;
 }
 
-export interface NodeStatus {
+export interface NodeStatus extends SwarmReport {
   readonly uptimeSeconds: number;
   readonly residentBytes: number;
   readonly threads: number;
   readonly models: readonly (IndexEntry & Partial<ModelLoad>)[];
 }
 
-export async function nodeStatus(registry: ModelRegistry, pool: ComputePool): Promise<NodeStatus> {
+export async function nodeStatus(
+  registry: ModelRegistry,
+  pool: ComputePool,
+  swarm: SwarmReport,
+): Promise<NodeStatus> {
   const models = (await registry.index()).map((entry) => {
     const model = registry.find(entry.name, entry.version);
     return { ...entry, ...(model && modelLoad(model.statistics)) };
@@ -28,6 +33,7 @@ export async function nodeStatus(registry: ModelRegistry, pool: ComputePool): Pr
     residentBytes: process.memoryUsage.rss(),
     threads: pool.threads,
     models,
+    ...swarm,
   };
 }
 

@@ -1,0 +1,78 @@
+import { existsSync } from "node:fs";
+import { invalidArgument, messageOf } from "@pollen-ml/core";
+import { MEMBERSHIP_FILE, openSwarmPeers } from "./flags.js";
+import type { Member, SwarmContext } from "./member.js";
+import type { SwarmReport } from "./status.js";
+
+/** Starts the node's part in a swarm only when there is one, because libp2p is slow to load. */
+export class NodeSwarm {
+  /** Present once it runs. */
+  member: Member | undefined;
+  readonly isOpen: boolean;
+  readonly #context: SwarmContext;
+  #starting: Promise<Member> | undefined;
+  #failure: string | undefined;
+
+  constructor(context: SwarmContext) {
+    const { options } = context;
+    this.#context = context;
+    this.isOpen = openSwarmPeers(options) !== undefined;
+    if (this.isOpen && options.join) throw invalidArgument("give --join or --open-swarm, not both");
+    if (!this.isOpen && options.expert) throw invalidArgument("--expert needs --open-swarm");
+  }
+
+  /**
+   * A swarm that the command names is part of the start, which fails with it. One that the data directory
+   * remembers is rejoined in the background, once the models have loaded.
+   */
+  async start(loading: Promise<void>): Promise<void> {
+    const { options, dataDirectory, log, signal } = this.#context;
+    if (options.join || this.isOpen || options.dustBudget > 0) {
+      const [member] = await Promise.all([this.connect(), loading]);
+      return member.offered();
+    }
+    await loading;
+    if (!existsSync(dataDirectory.file(MEMBERSHIP_FILE))) return;
+    setImmediate(() =>
+      this.connect().catch(
+        (error) => signal.aborted || log.error(`cannot rejoin the swarm: ${messageOf(error)}`),
+      ),
+    );
+  }
+
+  /** Founds a swarm if the node has none. After a failure, the next call tries again. */
+  connect(): Promise<Member> {
+    this.#starting ??= this.#start().catch((error) => {
+      this.#starting = undefined;
+      this.#failure = messageOf(error);
+      throw error;
+    });
+    return this.#starting;
+  }
+
+  report(): SwarmReport {
+    if (this.member) return this.member.report();
+    const { dustBudget } = this.#context.options;
+    const idle = this.#failure ? "failed" : "alone";
+    const state = this.#starting ? "starting" : idle;
+    const swarm = { open: this.isOpen, isFounder: state === "alone", addresses: [], peers: [], models: [] };
+    return {
+      swarm: { state, error: this.#failure, ...swarm },
+      dust: { budgetPerMinute: dustBudget, budgetLeft: dustBudget, accounts: [] },
+    };
+  }
+
+  async stop(): Promise<void> {
+    await (await this.#starting?.catch(() => undefined))?.stop();
+  }
+
+  async #start(): Promise<Member> {
+    const { signal } = this.#context;
+    signal.throwIfAborted();
+    const member = await (await import("./member.js")).Member.start(this.#context);
+    // Peers should go elsewhere while the front doors drain.
+    signal.addEventListener("abort", () => void member.withdraw());
+    this.member = member;
+    return member;
+  }
+}

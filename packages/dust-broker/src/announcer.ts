@@ -1,0 +1,48 @@
+import { CATALOGUE_KEY, modelId, OFFER_TTL_SECONDS, type Offer, replicasKey } from "@pollen-ml/dust-client";
+import type { DhtNode } from "@pollen-ml/p2p-rpc";
+import { Tuple } from "@pollen-ml/tensor-serialization/hivemind";
+
+/** Keeps a peer's offers in the DHT. It has no timers of its own. */
+export class Announcer {
+  readonly #dht: DhtNode;
+  #announced: readonly string[] = [];
+
+  constructor(dht: DhtNode) {
+    this.#dht = dht;
+  }
+
+  /** Stores these offers, signed, and withdraws the earlier ones that are not among them. Call it again to renew. */
+  async announce(
+    offers: readonly Offer[],
+    expertUids: readonly string[] = [],
+    signal?: AbortSignal,
+  ): Promise<void> {
+    const dht = this.#dht;
+    const options = { ttlSeconds: OFFER_TTL_SECONDS, signal };
+    const ids = offers.map(modelId);
+    const withdrawn = this.#announced.filter((id) => !ids.includes(id));
+    this.#announced = ids;
+    await Promise.all([
+      ...ids.map((id, index) =>
+        dht.store(replicasKey(id), { ...offers[index] }, { ...options, owned: true }),
+      ),
+      ...ids.map((id) => dht.store(CATALOGUE_KEY, true, { ...options, subkey: id })),
+      ...withdrawn.map((id) => dht.store(replicasKey(id), null, { ...options, owned: true })),
+      ...expertUids.flatMap((uid) => [
+        dht.store(uid, dht.peerId, options),
+        ...gridKeys(uid).map(([key, subkey]) =>
+          dht.store(key, new Tuple([uid, dht.peerId]), { ...options, subkey }),
+        ),
+      ]),
+    ]);
+  }
+}
+
+/** Where hivemind's beam search looks for an expert: under each prefix of its uid, by the next coordinate. */
+function gridKeys(uid: string): [key: string, coordinate: number][] {
+  const parts = uid.split(".");
+  if (parts.length === 2) parts.push("-1");
+  return parts
+    .slice(2)
+    .map((coordinate, index) => [`${parts.slice(0, index + 2).join(".")}.`, Number(coordinate)]);
+}

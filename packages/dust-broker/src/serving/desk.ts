@@ -1,0 +1,114 @@
+import { createHash } from "node:crypto";
+import { noBackward, withCharge } from "@pollen-ml/dust-client";
+import type {
+  InferRequest,
+  InferResponse,
+  Parameters,
+  SequenceStep,
+  Tensors,
+} from "@pollen-ml/model-runtime";
+import type { CallContext } from "@pollen-ml/p2p-rpc";
+import type { Hold, Ledger } from "../ledger/ledger.js";
+import type { ServedModel } from "./served-model.js";
+
+export type Caller = Pick<CallContext, "remoteId" | "signal">;
+
+/** Runs peers' requests for every door: holds the bid, queues the work, and charges when it is done. */
+export class Desk {
+  readonly #ledger: Ledger;
+  #inFlight = 0;
+  #onIdle: (() => void) | undefined;
+
+  constructor(ledger: Ledger) {
+    this.#ledger = ledger;
+  }
+
+  /** With `gradients`, a backward pass. */
+  async run(
+    served: ServedModel,
+    asked: InferRequest,
+    caller: Caller,
+    gradients?: Tensors,
+  ): Promise<InferResponse> {
+    const { model } = served;
+    const hold = this.#begin(asked, caller);
+    try {
+      const request = admitted(asked, caller, hold);
+      const response = await (gradients ? model.backward?.(request, gradients) : model.infer(request));
+      if (!response) throw noBackward(model.info);
+      if (!gradients) served.succeeded(request);
+      return hold ? await charge(hold, response, caller) : response;
+    } catch (error) {
+      if (!gradients) served.failed(error);
+      throw error;
+    } finally {
+      this.#end(hold);
+    }
+  }
+
+  /** If there was a bid, a last response without outputs says what was charged. */
+  async *stream(served: ServedModel, asked: InferRequest, caller: Caller): AsyncIterable<InferResponse> {
+    const hold = this.#begin(asked, caller);
+    try {
+      const request = admitted(asked, caller, hold);
+      yield* served.model.stream(request);
+      served.succeeded(request);
+      if (hold) yield await charge(hold, { outputs: {} }, caller);
+    } catch (error) {
+      served.failed(error);
+      throw error;
+    } finally {
+      this.#end(hold);
+    }
+  }
+
+  /** Resolves when no request is in flight. */
+  idle(): Promise<void> {
+    return new Promise((resolve) => {
+      this.#onIdle = resolve;
+      if (this.#inFlight === 0) resolve();
+    });
+  }
+
+  #begin({ bid }: InferRequest, { remoteId }: Caller): Hold | undefined {
+    this.#inFlight++;
+    return bid === undefined ? undefined : this.#ledger.hold(remoteId, bid);
+  }
+
+  #end(hold: Hold | undefined): void {
+    hold?.release();
+    if (--this.#inFlight === 0) this.#onIdle?.();
+  }
+}
+
+async function charge(hold: Hold, response: InferResponse, { signal }: Caller): Promise<InferResponse> {
+  signal.throwIfAborted();
+  await hold.charge();
+  return withCharge(response, hold.amount);
+}
+
+function admitted(request: InferRequest, { remoteId, signal }: Caller, hold: Hold | undefined): InferRequest {
+  return {
+    ...request,
+    parameters: request.parameters && withoutBid(request.parameters),
+    sequence: request.sequence && ownSequence(request.sequence, remoteId),
+    bid: hold?.amount,
+    caller: remoteId,
+    placed: true,
+    signal,
+  };
+}
+
+/** A model that calls others passes its parameters on, and must not spend this node's budget for a peer. */
+function withoutBid({ dust, __dust, ...others }: Parameters): Parameters {
+  return others;
+}
+
+/** Two peers may choose the same id, and neither may reach the other's state. A number stays a number. */
+function ownSequence(step: SequenceStep, peerId: string): SequenceStep {
+  if (typeof step.id === "string") return { ...step, id: `${peerId}/${step.id}` };
+  return {
+    ...step,
+    id: createHash("sha256").update(`${peerId}/${step.id}`).digest().readBigUInt64BE() >> 1n,
+  };
+}

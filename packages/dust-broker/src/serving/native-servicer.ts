@@ -1,0 +1,41 @@
+import { invalidArgument, PollenError } from "@pollen-ml/core";
+import type { Announcement, InferCall, PollenInference } from "@pollen-ml/dust-client";
+import type { CallContext, Handlers } from "@pollen-ml/p2p-rpc";
+import type { Desk } from "./desk.js";
+import type { ServedModel } from "./served-model.js";
+
+export interface Shelf {
+  /** The healthy models, by id. */
+  readonly offered: ReadonlyMap<string, ServedModel>;
+  readonly announcement: Announcement;
+}
+
+/** The door for Pollen peers. */
+export function nativeServicer(shelf: Shelf, desk: Desk): Handlers<typeof PollenInference.methods> {
+  function find({ model }: InferCall): ServedModel {
+    const served = shelf.offered.get(model);
+    // Not NOT_FOUND: the caller should try another replica.
+    if (served) return served;
+    throw new PollenError("UNAVAILABLE", "the peer no longer serves this model");
+  }
+
+  async function answer(call: InferCall, context: CallContext, gradients?: InferCall["gradients"]) {
+    const served = find(call);
+    const ahead = served.model.statistics.inFlight;
+    return { response: await desk.run(served, call.request, context, gradients), ahead };
+  }
+
+  return {
+    rpc_infer: (call, context) => answer(call, context),
+    rpc_backward(call, context) {
+      if (!call.gradients) throw invalidArgument("a backward call needs the gradients of the outputs");
+      return answer(call, context, call.gradients);
+    },
+    async *rpc_stream(call, context) {
+      const served = find(call);
+      const ahead = served.model.statistics.inFlight;
+      for await (const response of desk.stream(served, call.request, context)) yield { response, ahead };
+    },
+    rpc_offers: () => shelf.announcement,
+  };
+}
