@@ -11,7 +11,7 @@ const many = (count, tokens) => new Array(count).fill(text(tokens));
 
 /** A model on one session that holds each batch until `step` ends it. `shapes` lists the batches so far. */
 async function steppedModel(options) {
-  const { description, encoder } = await load(tinyFolder());
+  const { description, encoder, graphPath } = await load(tinyFolder());
   const outputs = [{ name: "last_hidden_state", dtype: "FP32", shape: [-1, -1, 1] }];
   const shapes = [];
   let finish = null;
@@ -35,6 +35,7 @@ async function steppedModel(options) {
     name: "stepped",
     description,
     encoder,
+    graphPath,
     head: embeddingHead(description, outputs, 1),
     sessions,
     batching,
@@ -42,10 +43,10 @@ async function steppedModel(options) {
   });
 
   /** Resolves once the request is in the queue or running. */
-  async function submit(texts, callOptions) {
+  async function submit(texts, terms) {
     const waiting = () => model.statistics.queued + shapes.length;
     const before = waiting();
-    const result = embed(model, texts, callOptions);
+    const result = embed({ infer: (request) => model.infer({ ...request, ...terms }) }, texts);
     result.catch(() => {});
     while (waiting() === before || !finish) await nextTurn();
     return { result };
@@ -99,6 +100,27 @@ test("a stream of short queries starves neither a long text nor a large request"
   expect(shapes.filter((shape) => shape === "4x16")).toHaveLength(5);
   expect(shapes.indexOf("1x32")).toBe(1);
   await drain();
+});
+
+test("a bid goes first with all of its texts, and a peer gets as much as the node's own requests", async () => {
+  const { shapes, submit, drain } = await steppedModel();
+  for (let bulk = 0; bulk < 3; bulk++) await submit(many(40, 16));
+  await submit(many(30, 20), { caller: "peer" });
+  await submit(many(6, 30), { caller: "payer", bid: 7 });
+  await drain();
+  expect(shapes.slice(1, 4)).toEqual(["2x30", "2x30", "2x30"]);
+  expect(shapes.lastIndexOf("3x20")).toBeLessThan(26);
+});
+
+test("a lone query overtakes the node's bulk work while a peer's advances faster", async () => {
+  const { shapes, submit, step, drain } = await steppedModel();
+  for (let bulk = 0; bulk < 3; bulk++) await submit(many(100, 16));
+  await submit(many(200, 16), { caller: "peer" });
+  for (let batch = 0; batch < 30; batch++) await step();
+  await submit([text(7)]);
+  const before = shapes.length;
+  await drain();
+  expect(shapes.indexOf("1x7") - before).toBeLessThan(2);
 });
 
 test("a caller who leaves frees the queue, and the model outlives the batch that is running", async () => {

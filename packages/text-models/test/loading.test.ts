@@ -71,8 +71,8 @@ test.each(["GPT2LMHeadModel", "LlamaForCausalLM", "BertForTokenClassification"])
 
 test.each([
   [
-    { config: { model_type: "mpnet" } },
-    /architecture 'mpnet'.*optimum-cli export onnx --model .*tiny --task feature-extraction/,
+    { config: { model_type: "deberta" } },
+    /architecture 'deberta'.*optimum-cli export onnx --model .*tiny --task feature-extraction/,
   ],
   [{ config: { position_embedding_type: "relative_key" } }, /'relative_key' position embeddings/],
   [{ config: { hidden_size: 8 } }, /word_embeddings.weight' is \[\d+,16\], but config.json implies/],
@@ -128,4 +128,15 @@ test("int8 is built on request, and is close to fp32", async () => {
   const error = Math.hypot(...exact.map((value, i) => value - rounded[i])) / Math.hypot(...exact);
   expect(error).toBeGreaterThan(1e-4);
   expect(error).toBeLessThan(0.05);
+});
+
+test("copies of a model have one fingerprint, which weights, pooling and tokenizer each change", async () => {
+  const fingerprint = async (settings, options) => (await load(tinyFolder(settings), options)).fingerprint();
+  const original = await fingerprint();
+  expect(await fingerprint({}, { pooling: "mean" })).toBe(original);
+  expect(await fingerprint({ seed: 2 })).not.toBe(original);
+  expect(await fingerprint({}, { pooling: "cls" })).not.toBe(original);
+  expect(await fingerprint({ files: { "tokenizer_config.json": { do_lower_case: false } } })).not.toBe(
+    original,
+  );
 });

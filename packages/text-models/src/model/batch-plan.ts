@@ -16,10 +16,18 @@ export interface Part extends InferRequest {
   readonly rows: readonly number[];
   readonly tokens: number;
   readonly lane: string;
+  readonly clock: Clock;
   readonly rank: number;
   /** The part did not have to wait for a share of the clock. */
   readonly opening: boolean;
 }
+
+interface Clock {
+  now: number;
+  requests: number;
+}
+
+type Terms = Pick<InferRequest, "priority" | "timeoutMicros" | "caller" | "signal">;
 
 /** Keeps requests that arrive during one batch in their order. */
 const ARRIVAL_TICK = 1e-3;
@@ -37,21 +45,39 @@ interface Group {
  */
 export class BatchPlanner {
   readonly #policy: BatchPolicy;
-  #clock = 0;
+  /** The scheduler orders priorities, bids and callers before ranks, so each of those keeps its own time. */
+  readonly #clocks = new Map<string, Clock>();
 
   constructor(policy: BatchPolicy) {
     this.#policy = policy;
   }
 
-  plan(
+  /** Calls `run` with a request's parts. `price` is its bid for each token. */
+  async withParts<T>(
     sequences: readonly Sequence[],
-    request: Pick<InferRequest, "priority" | "timeoutMicros" | "signal">,
-  ): Part[] {
-    const { priority, timeoutMicros, signal } = request;
+    terms: Terms,
+    price: number,
+    run: (parts: Part[]) => Promise<T>,
+  ): Promise<T> {
+    const key = `${terms.priority || 0} ${price > 0} ${terms.caller}`;
+    const clock = this.#clocks.get(key) ?? { now: 0, requests: 0 };
+    this.#clocks.set(key, clock);
+    clock.requests++;
+    try {
+      return await run(this.#plan(sequences, terms, price, clock));
+    } finally {
+      if (--clock.requests === 0) this.#clocks.delete(key);
+    }
+  }
+
+  #plan(sequences: readonly Sequence[], terms: Terms, price: number, clock: Clock): Part[] {
+    const { priority, timeoutMicros, caller, signal } = terms;
     const total = sequences.reduce((sum, { ids }) => sum + ids.length, 0);
     // Small requests have lanes of their own, so that their batches are not filled up with bulk work.
     const small = total <= this.#policy.maxTokens;
-    this.#clock += ARRIVAL_TICK;
+    clock.now += ARRIVAL_TICK;
+    // Rounded so that the scheduler finds the very same price in every part, and keeps their order.
+    const exactPrice = Math.fround(price);
     let before = 0;
     return this.#group(sequences).map(({ rows, tokens, lane }) => {
       const lengths = Int32Array.from(rows, (row) => sequences[row].ids.length);
@@ -59,23 +85,20 @@ export class BatchPlanner {
         inputs: { lengths: new Tensor("INT32", [rows.length], lengths) },
         priority,
         timeoutMicros,
+        caller,
+        bid: exactPrice * tokens,
         signal,
         sequences: rows.map((row) => sequences[row]),
         rows,
         tokens,
         lane: `${small ? "small" : "bulk"} ${lane}`,
-        rank: this.#clock + (small ? -1 : before),
+        clock,
+        rank: clock.now + (small ? -1 : before),
         opening: small || before === 0,
       };
       before += tokens;
       return part;
     });
-  }
-
-  /** Moves the clock as a batch starts. */
-  advance(batch: readonly Part[], waitingRequests: number): void {
-    this.#clock = Math.max(this.#clock, batch[0].rank);
-    for (const { opening, tokens } of batch) if (opening) this.#clock += tokens / waitingRequests;
   }
 
   #group(sequences: readonly Sequence[]): Group[] {
@@ -97,4 +120,11 @@ export class BatchPlanner {
     }
     return groups;
   }
+}
+
+/** Moves the clocks as a batch starts. */
+export function advanceClocks(batch: readonly Part[]): void {
+  const [first] = batch;
+  first.clock.now = Math.max(first.clock.now, first.rank);
+  for (const { opening, tokens, clock } of batch) if (opening) clock.now += tokens / clock.requests;
 }

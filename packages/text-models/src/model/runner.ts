@@ -7,7 +7,7 @@ import {
   splitRows,
 } from "@pollen-ml/model-runtime";
 import { Tensor } from "@pollen-ml/tensor-serialization";
-import type { Part } from "./batch-plan.js";
+import { advanceClocks, type Part } from "./batch-plan.js";
 import type { Sequence } from "./template.js";
 
 export type Sessions = Pick<SessionGroup, "signature" | "freeSlots" | "onSlotFreed" | "run" | "close">;
@@ -24,7 +24,6 @@ const INPUTS: Readonly<Record<string, (sequence: Sequence, position: number) => 
 export class SequenceRunner implements BatchRunner {
   /** Tokens run so far, and the positions that they filled once padded. */
   readonly usage = { tokens: 0, positions: 0 };
-  onBatch: ((parts: readonly Part[]) => void) | undefined;
   readonly #sessions: Sessions;
   readonly #output: string;
 
@@ -57,7 +56,7 @@ export class SequenceRunner implements BatchRunner {
 
   async run(requests: readonly InferRequest[], crowded: boolean): Promise<InferResponse[]> {
     const parts = requests as readonly Part[];
-    this.onBatch?.(parts);
+    advanceClocks(parts);
     const sequences = parts.flatMap((part) => part.sequences);
     const longest = sequences.reduce((length, { ids }) => Math.max(length, ids.length), 0);
     this.usage.positions += sequences.length * longest;

@@ -1,8 +1,10 @@
+import { createHash } from "node:crypto";
 import {
   abortListeners,
   type InferRequest,
   type InferResponse,
   type ModelInfo,
+  onnxFingerprint,
   ScheduledModel,
   type SchedulerOptions,
 } from "@pollen-ml/model-runtime";
@@ -15,7 +17,7 @@ import { SequenceRunner, type Sessions } from "./runner.js";
 import type { SequenceEncoder } from "./sequences.js";
 import type { Sequence } from "./template.js";
 
-export const TEXT_PLATFORM = "pollen_text";
+const TEXT_PLATFORM = "pollen_text";
 /** OpenAI's limit. */
 export const MAX_TEXTS = 2048;
 /** Several minutes of work for a small model, and room for eight requests of the largest size. */
@@ -41,6 +43,7 @@ export class TextModel extends ScheduledModel {
   readonly usage: Readonly<SequenceRunner["usage"]>;
   readonly #head: Head;
   readonly #planner: BatchPlanner;
+  readonly #graphFingerprint: () => Promise<string>;
 
   constructor({ name, description, encoder, head, graphPath, sessions, batching, scheduler }: TextModelInit) {
     const runner = new SequenceRunner(sessions, head.graphOutput);
@@ -58,7 +61,19 @@ export class TextModel extends ScheduledModel {
     this.usage = runner.usage;
     this.#head = head;
     this.#planner = new BatchPlanner(batching);
-    runner.onBatch = (parts) => this.#planner.advance(parts, this.statistics.inFlight);
+    this.#graphFingerprint = onnxFingerprint(graphPath);
+  }
+
+  /** The answers depend on the tokenizer and the pooling as much as on the weights. */
+  override async fingerprint(): Promise<string> {
+    const { notices, ...description } = this.description;
+    const settings = JSON.stringify([description, this.encoder.tokenizer], (_, value) =>
+      value instanceof Map ? [...value] : value,
+    );
+    return createHash("sha256")
+      .update(await this.#graphFingerprint())
+      .update(settings)
+      .digest("hex");
   }
 
   protected override async execute(request: InferRequest): Promise<InferResponse> {
@@ -109,8 +124,10 @@ export class TextModel extends ScheduledModel {
         results.set(reader.read(own, sequences[row].ids.length), row * reader.width);
       }
     };
-    const parts = this.#planner.plan(sequences, { ...request, signal: siblings.signal });
-    await Promise.all(parts.map((part) => run(part).catch((error) => siblings.abort(error))));
+    const price = request.bid ? request.bid / this.cost(request) : 0;
+    await this.#planner.withParts(sequences, { ...request, signal: siblings.signal }, price, (parts) =>
+      Promise.all(parts.map((part) => run(part).catch((error) => siblings.abort(error)))),
+    );
     listeners?.delete(cancel);
     siblings.signal.throwIfAborted();
     return results;
