@@ -1,4 +1,4 @@
-import { execFile } from "node:child_process";
+import { type ExecException, execFile } from "node:child_process";
 import { dirname, join } from "node:path";
 import { promisify } from "node:util";
 import { python } from "./python.js";
@@ -20,8 +20,22 @@ export interface PerfAnalyzerOptions {
   readonly args?: readonly string[];
 }
 
+const MAX_ATTEMPTS = 4;
+
 /** Runs NVIDIA's load generator and returns its requests per second. Rejects if a request fails. */
 export async function perfAnalyzer(options: PerfAnalyzerOptions): Promise<number> {
+  for (let attempt = 1; ; attempt++) {
+    try {
+      return await runOnce(options);
+    } catch (error) {
+      // With many caller threads on few cores, its reporting thread can fall behind for good, on any server.
+      if (!(error as ExecException).killed || attempt === MAX_ATTEMPTS) throw error;
+      console.error("perf_analyzer gave no report in time; running it again");
+    }
+  }
+}
+
+async function runOnce(options: PerfAnalyzerOptions): Promise<number> {
   const { address, protocol, model, concurrency = 1, batchSize = 1, windowMs = 1000 } = options;
   const bin = dirname(python("perf-analyzer"));
   const { stdout, stderr } = await promisify(execFile)(
@@ -38,7 +52,7 @@ export async function perfAnalyzer(options: PerfAnalyzerOptions): Promise<number
       ...(options.args ?? []),
     ],
     {
-      timeout: 10_000 + 12 * windowMs,
+      timeout: 6000 + 6 * windowMs,
       killSignal: "SIGKILL",
       env: {
         ...process.env,

@@ -26,10 +26,8 @@ export async function startEchoServer(): Promise<Addresses & { stop(): Promise<v
 }
 
 /** Requests per second. */
-export async function measure(server: Addresses, load: Load): Promise<number> {
-  const attempt = () => perfAnalyzer({ ...load, address: server[load.protocol] });
-  // With 64 threads on two cores, perf_analyzer itself now and then hangs, whatever the server.
-  return attempt().catch((error) => (error.killed ? attempt() : Promise.reject(error)));
+export function measure(server: Addresses, load: Load): Promise<number> {
+  return perfAnalyzer({ ...load, address: server[load.protocol] });
 }
 
 /** Gives each server the same unmeasured load over each protocol, so that compilers and pools settle. */

@@ -1,4 +1,4 @@
-import { perfAnalyzer } from "../../support/perf-analyzer.js";
+import { ModelClient } from "@pollen-ml/triton-bridge";
 import { startPollen } from "../../support/pollen.js";
 import { formatFigure, median } from "../report.js";
 import { PROTOCOLS } from "./contenders.js";
@@ -19,30 +19,25 @@ export async function benchStartUp(): Promise<void> {
 /** Resident memory after the first 50,000 requests and after a million, half over each protocol. */
 export async function benchMemory(): Promise<void> {
   const pollen = await startPollen([EXAMPLE_MODELS]);
-  async function loadUntil(requests: number, windowMs: number): Promise<number> {
-    for (;;) {
-      for (const protocol of PROTOCOLS) {
-        const shapes = { a: [16], b: [16] };
-        await perfAnalyzer({
-          address: pollen[protocol],
-          protocol,
-          model: "add_sub",
-          concurrency: 64,
-          shapes,
-          windowMs,
-        });
-      }
-      const { models, residentBytes } = await (await fetch(`http://${pollen.http}/pollen/status`)).json();
-      if (models[0].requests < requests) continue;
-      console.log(
-        `${formatFigure(residentBytes / 1e6)} MB after ${formatFigure(models[0].requests)} requests`,
-      );
-      return residentBytes;
-    }
+  const clients = PROTOCOLS.map(
+    (protocol) => new ModelClient(`${protocol}://${pollen[protocol]}`, "add_sub", { reuseStreams: false }),
+  );
+  const a = new Float32Array(16);
+  let sent = 0;
+  async function residentAfter(requests: number): Promise<number> {
+    const call = async () => {
+      while (sent < requests) await clients[sent++ % clients.length].inferSample({ a, b: a });
+    };
+    await Promise.all(Array.from({ length: 64 }, call));
+    const { residentBytes } = await (await fetch(`http://${pollen.http}/pollen/status`)).json();
+    console.log(`${formatFigure(residentBytes / 1e6)} MB after ${formatFigure(requests)} requests`);
+    return residentBytes;
   }
   console.log("");
-  const early = await loadUntil(50_000, 250);
-  const late = await loadUntil(1_000_000, 1500);
+  const early = await residentAfter(50_000);
+  for (const requests of [250_000, 500_000, 750_000]) await residentAfter(requests);
+  const late = await residentAfter(1_000_000);
   console.log(`Memory grew by ${formatFigure(100 * (late / early - 1))}% (target: under 10)`);
+  await Promise.all(clients.map((client) => client.close()));
   await pollen.stop();
 }
