@@ -10,7 +10,7 @@ export {
   ModelDoesntSupportBatchingError,
   ModelUnavailableError,
 } from "./client/errors.js";
-export type { Inputs, NestedValues, TensorLike } from "./client/inputs.js";
+export { type Inputs, type NestedValues, type TensorLike, toTensors } from "./client/inputs.js";
 export { ModelClient } from "./client/model-client.js";
 export type {
   CallOptions,

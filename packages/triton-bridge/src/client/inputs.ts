@@ -21,8 +21,10 @@ export type TensorLike = Tensor | TypedArray | NestedValues;
 /** In the order of the model's inputs, or by name. */
 export type Inputs = readonly TensorLike[] | Readonly<Record<string, TensorLike>>;
 
+type Signature = Pick<TritonModelConfig, "modelName" | "inputs">;
+
 /** Names the inputs and makes tensors of them. With `hasBatchAxis`, the values include it. */
-export function toTensors(inputs: Inputs, config: TritonModelConfig, hasBatchAxis: boolean): Tensors {
+export function toTensors(inputs: Inputs, config: Signature, hasBatchAxis: boolean): Tensors {
   if (typeof inputs !== "object" || !inputs || inputs instanceof Tensor || ArrayBuffer.isView(inputs)) {
     throw new ClientValueError(`pass the inputs in a list or by name; ${describeInputs(config)}`);
   }
@@ -61,7 +63,7 @@ export function stripBatchAxis(tensors: Tensors): Tensors {
   return sample;
 }
 
-function describeInputs({ modelName, inputs }: TritonModelConfig): string {
+function describeInputs({ modelName, inputs }: Signature): string {
   return `model '${modelName}' takes ${inputs.map(({ name }) => `'${name}'`).join(", ") || "none"}`;
 }
 
