@@ -1,5 +1,6 @@
 import type { AddressInfo } from "node:net";
 import { hostname } from "node:os";
+import { fileURLToPath } from "node:url";
 import { messageOf, PollenError } from "@pollen-ml/core";
 import {
   type JobDashboardOptions,
@@ -8,17 +9,23 @@ import {
   SERVER_OPTIONS,
   tokenFromEnvironment,
 } from "@pollen-ml/job-dashboard";
+import type { ModelRegistry } from "@pollen-ml/model-runtime";
 import Fastify, { type FastifyInstance } from "fastify";
 import type { Logger } from "pino";
 import type { DataDirectory } from "../data-directory.js";
+import type { NodeStatus } from "../status/report.js";
 import { type DashboardFlags, DEFAULT_DASHBOARD_PORT } from "./flags.js";
+import { pageRoutes } from "./pages/routes.js";
 
 const TOKEN_FILE = "jobs-token";
+const PAGE_FOLDER = fileURLToPath(new URL("../web", import.meta.url));
 /** A Ray cluster or another node on this machine may have the usual port. */
 const FURTHER_PORTS = 50;
 
-export interface DashboardContext
-  extends Pick<JobDashboardOptions, "allowedHosts" | "pageFolder" | "routes"> {
+export interface DashboardContext extends Required<Pick<JobDashboardOptions, "routes">> {
+  readonly allowedHosts?: readonly string[];
+  readonly registry: ModelRegistry;
+  status(): Promise<NodeStatus>;
   readonly dataDirectory: DataDirectory;
   readonly log: Logger;
   /** Where inference listens, as HOST:PORT, and its token. */
@@ -36,7 +43,7 @@ export interface Dashboard {
 }
 
 export async function startDashboard(flags: DashboardFlags, context: DashboardContext): Promise<Dashboard> {
-  const { dataDirectory, log, allowedHosts, pageFolder, routes } = context;
+  const { dataDirectory, log, allowedHosts, registry, status, routes } = context;
   const givenToken = tokenFromEnvironment();
   const token = givenToken ?? dataDirectory.secret(TOKEN_FILE);
   const manager = new JobManager({
@@ -55,8 +62,8 @@ export async function startDashboard(flags: DashboardFlags, context: DashboardCo
     manager,
     token,
     allowedHosts,
-    pageFolder,
-    routes,
+    pageFolder: PAGE_FOLDER,
+    routes: async (scope) => void scope.register(routes).register(pageRoutes(registry, status)),
   });
   const stop = () => app.close().finally(() => manager.close());
   try {

@@ -90,6 +90,8 @@ export async function startNode(options: ServeOptions, log: Logger, lifetime: Li
     log,
     allowedHosts: options.allowedHost,
     inference: { http, grpc, token },
+    registry,
+    status,
     routes: operatorRoutes(swarm),
   });
   lifetime.onStop(() => dashboard.stop());

@@ -3,6 +3,7 @@ import { join, sep } from "node:path";
 import { PollenError } from "@pollen-ml/core";
 import type { OutputFile, OutputListing, TensorPreview } from "../api.js";
 import { ignoreMissing } from "../store/folders.js";
+import { previewTensors } from "./tensor-preview.js";
 
 const MAX_LISTED_ENTRIES = 10_000;
 
@@ -41,7 +42,6 @@ export class JobOutputs {
 
   /** The shapes and first values in a `.npy` or `.safetensors` file of any size. */
   async previewTensors(path: string): Promise<TensorPreview[]> {
-    const { previewTensors } = await import("./tensor-preview.js");
     return previewTensors(await this.locate(path), path);
   }
 

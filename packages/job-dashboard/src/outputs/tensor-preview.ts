@@ -8,13 +8,10 @@ import {
   isDType,
   openSafetensors,
   type Shape,
-  type Tensor,
-  toValues,
 } from "@pollen-ml/tensor-serialization";
 import type { TensorPreview } from "../api.js";
+import { cornerOf, formatCorner } from "./corner.js";
 
-const ROWS = 8;
-const COLUMNS = 10;
 /** Later tensors of a file are listed without values. */
 const MAX_TENSORS_WITH_VALUES = 16;
 const MAX_NPY_HEADER_BYTES = 10_012;
@@ -53,7 +50,7 @@ async function previewSafetensors(source: ByteSource): Promise<TensorPreview[]> 
     let rows: string[][] = [];
     if (isDType(dtype) && previews.length < MAX_TENSORS_WITH_VALUES) {
       const corner = await readCorner(source, { offset, shape, elementBytes: length / elementCount(shape) });
-      rows = format(fromRaw(dtype, corner.shape, corner.bytes));
+      rows = formatCorner(fromRaw(dtype, corner.shape, corner.bytes));
     }
     previews.push({ name, dtype: isDType(dtype) ? dtype : type, shape: [...shape], rows });
   }
@@ -74,20 +71,15 @@ async function previewNpy(source: ByteSource, name: string): Promise<TensorPrevi
   const text = `{'descr': '${descr}', 'fortran_order': False, 'shape': (${corner.shape})}`;
   const smallHeader = Buffer.from(`\x93NUMPY\x01\0${String.fromCharCode(text.length)}\0${text}`, "latin1");
   const tensor = fromNpy(Buffer.concat([smallHeader, corner.bytes]));
-  return { name, dtype: tensor.dtype, shape, rows: format(tensor) };
+  return { name, dtype: tensor.dtype, shape, rows: formatCorner(tensor) };
 }
 
 async function readCorner(source: ByteSource, layout: Layout): Promise<{ shape: Shape; bytes: Uint8Array }> {
   const { offset, shape, elementBytes, columnMajor } = layout;
-  const width = shape.at(-1) ?? 1;
-  const size = [Math.min(ROWS, elementCount(shape.slice(0, -1))), Math.min(COLUMNS, width)];
-  const reads = Array.from({ length: size[0] * size[1] }, (_, cell) => {
-    const index = Math.floor(cell / size[1]) * width + (cell % size[1]);
-    return source.read(
-      offset + elementBytes * (columnMajor ? transposed(index, shape) : index),
-      elementBytes,
-    );
-  });
+  const { size, indices } = cornerOf(shape);
+  const reads = indices.map((index) =>
+    source.read(offset + elementBytes * (columnMajor ? transposed(index, shape) : index), elementBytes),
+  );
   return { shape: size, bytes: Buffer.concat(await Promise.all(reads)) };
 }
 
@@ -99,15 +91,4 @@ function transposed(index: number, shape: Shape): number {
     rest = Math.floor(rest / size);
   }
   return position;
-}
-
-function format(tensor: Tensor): string[][] {
-  const isFloat = /FP|BF/.test(tensor.dtype);
-  const cells = toValues(tensor).map((value) =>
-    String(isFloat ? Number((value as number).toPrecision(5)) : value),
-  );
-  const [rows, columns] = tensor.shape;
-  return Array.from({ length: columns > 0 ? rows : 0 }, (_, row) =>
-    cells.slice(row * columns, (row + 1) * columns),
-  );
 }

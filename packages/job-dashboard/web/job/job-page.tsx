@@ -75,12 +75,7 @@ function JobView({ job }: { job: PollenJobDetails }) {
           </Stack>
         </Grid.Col>
       </Grid>
-      <Modal
-        opened={isDeleting}
-        onClose={dialog.close}
-        title="Delete this job?"
-        closeButtonProps={{ "aria-label": "Close" }}
-      >
+      <Modal opened={isDeleting} onClose={dialog.close} title="Delete this job?">
         <Text size="sm">Its log and its output files are deleted with it. This cannot be undone.</Text>
         <Group justify="flex-end" gap="xs" mt="md">
           <Button variant="default" data-autofocus onClick={dialog.close}>

@@ -63,13 +63,7 @@ export function OutputsPanel({ id, hasEnded }: JobPanelProps) {
           Show more of {formatNumber(files.length)} files
         </Button>
       )}
-      <Modal
-        opened={!!previewed}
-        onClose={() => setPreviewed(undefined)}
-        title={previewed?.path}
-        size={1000}
-        closeButtonProps={{ "aria-label": "Close" }}
-      >
+      <Modal opened={!!previewed} onClose={() => setPreviewed(undefined)} title={previewed?.path} size={1000}>
         {previewed && <Preview id={id} file={previewed} />}
       </Modal>
     </Panel>

@@ -1,4 +1,4 @@
-import { Button, Chip, Group, Text, TextInput } from "@mantine/core";
+import { Button, Chip, Group, TextInput } from "@mantine/core";
 import { useDebouncedValue, useDisclosure, useHotkeys } from "@mantine/hooks";
 import { Plus, Search } from "lucide-react";
 import { useRef } from "react";
@@ -55,11 +55,7 @@ export function JobList({ filter, onFilter }: { filter: Filter; onFilter(filter:
   return (
     <Page
       title="Jobs"
-      note={
-        <Text size="sm" c="dimmed">
-          {queue && describeQueue(queue)}
-        </Text>
-      }
+      note={queue && describeQueue(queue)}
       actions={
         <Button leftSection={<Plus size={16} />} aria-keyshortcuts="n" onClick={dialog.open}>
           Submit a job

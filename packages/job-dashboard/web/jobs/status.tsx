@@ -1,6 +1,6 @@
-import { Badge } from "@mantine/core";
 import type { JobStatus, PollenJobDetails } from "../../src/api.js";
 import { formatDuration } from "../shell/format.js";
+import { StateBadge } from "../shell/parts.js";
 
 export const STATUS_COLOURS: Record<JobStatus, string> = {
   PENDING: "orange",
@@ -15,11 +15,7 @@ export const statusLabel = (status: JobStatus) => status[0] + status.slice(1).to
 export const jobLink = (id: string) => `/jobs/${encodeURIComponent(id)}`;
 
 export function StatusBadge({ status }: { status: JobStatus }) {
-  return (
-    <Badge color={STATUS_COLOURS[status]} variant="light" tt="none" fz="xs" miw="max-content">
-      {statusLabel(status)}
-    </Badge>
-  );
+  return <StateBadge colour={STATUS_COLOURS[status]} label={statusLabel(status)} />;
 }
 
 export function runTime({ status, end_time, pollen: { started_at } }: PollenJobDetails): string {

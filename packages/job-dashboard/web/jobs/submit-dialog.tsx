@@ -1,13 +1,11 @@
-import { Button, Group, Modal, NumberInput, SimpleGrid, Stack, Textarea, TextInput } from "@mantine/core";
+import { Button, Group, Modal, NumberInput, SimpleGrid, Textarea, TextInput } from "@mantine/core";
 import { useMutation } from "@tanstack/react-query";
 import { useLocation } from "wouter";
 import type { SubmitRequest } from "../../src/api.js";
 import { policyToMetadata } from "../../src/policy-keys.js";
 import { request } from "../shell/api.js";
-import { Problem } from "../shell/parts.js";
+import { Form, Problem } from "../shell/parts.js";
 import { jobLink } from "./status.js";
-
-const CODE = { input: { fontFamily: "var(--mantine-font-family-monospace)" } };
 
 function parseVariable(line: string): [name: string, value: string] {
   const [, name, , value] = /^(?:export +)?([^=\s]+) *= *(["']?)(.*)\2$/.exec(line) ?? [];
@@ -50,75 +48,59 @@ export function SubmitDialog({ opened, onClose }: { opened: boolean; onClose(): 
     onSuccess: ({ submission_id }) => navigate(jobLink(submission_id)),
   });
   return (
-    <Modal
-      opened={opened}
-      onClose={onClose}
-      title="Submit a job"
-      size="lg"
-      closeButtonProps={{ "aria-label": "Close" }}
-    >
-      <form
-        onSubmit={(event) => {
-          event.preventDefault();
-          mutate(new FormData(event.currentTarget));
-        }}
-        onKeyDown={(event) => {
-          if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) event.currentTarget.requestSubmit();
-        }}
-      >
-        <Stack gap="sm">
+    <Modal opened={opened} onClose={onClose} title="Submit a job" size="lg">
+      <Form onSubmit={mutate}>
+        <Textarea
+          name="command"
+          label="Command"
+          description="Runs in a shell on the node. To upload a folder, use pollen job submit --working-dir."
+          placeholder="python train.py --epochs 3"
+          required
+          data-autofocus
+          autosize
+          minRows={2}
+          spellCheck={false}
+          className="code-field"
+        />
+        <TextInput name="id" label="Id" placeholder="Generated" autoComplete="off" />
+        <SimpleGrid cols={{ base: 2, xs: 3 }} spacing="sm">
+          <NumberInput name="cpus" label="CPUs" min={0} placeholder="0" />
+          <NumberInput name="gpus" label="GPUs" min={0} placeholder="0" />
+          <NumberInput name="memory" label="Memory, GB" min={0} placeholder="0" />
+          <NumberInput name="priority" label="Priority" placeholder="0" />
+          <NumberInput name="retries" label="Retries" min={0} allowDecimal={false} placeholder="0" />
+          <NumberInput name="timeout" label="Timeout, s" min={0} placeholder="None" />
+        </SimpleGrid>
+        <SimpleGrid cols={{ base: 1, xs: 2 }} spacing="sm">
           <Textarea
-            name="command"
-            label="Command"
-            description="Runs in a shell on the node. To upload a folder, use pollen job submit --working-dir."
-            placeholder="python train.py --epochs 3"
-            required
-            data-autofocus
+            name="variables"
+            label="Variables"
+            placeholder="NAME=value, one a line"
             autosize
             minRows={2}
             spellCheck={false}
-            styles={CODE}
+            className="code-field"
           />
-          <TextInput name="id" label="Id" placeholder="Generated" autoComplete="off" />
-          <SimpleGrid cols={{ base: 2, xs: 3 }} spacing="sm">
-            <NumberInput name="cpus" label="CPUs" min={0} placeholder="0" />
-            <NumberInput name="gpus" label="GPUs" min={0} placeholder="0" />
-            <NumberInput name="memory" label="Memory, GB" min={0} placeholder="0" />
-            <NumberInput name="priority" label="Priority" placeholder="0" />
-            <NumberInput name="retries" label="Retries" min={0} allowDecimal={false} placeholder="0" />
-            <NumberInput name="timeout" label="Timeout, s" min={0} placeholder="None" />
-          </SimpleGrid>
-          <SimpleGrid cols={{ base: 1, xs: 2 }} spacing="sm">
-            <Textarea
-              name="variables"
-              label="Variables"
-              placeholder="NAME=value, one a line"
-              autosize
-              minRows={2}
-              spellCheck={false}
-              styles={CODE}
-            />
-            <Textarea
-              name="pip"
-              label="pip packages"
-              placeholder="One a line"
-              autosize
-              minRows={2}
-              spellCheck={false}
-              styles={CODE}
-            />
-          </SimpleGrid>
-          <Problem error={error} />
-          <Group justify="flex-end" gap="xs">
-            <Button variant="default" onClick={onClose}>
-              Cancel
-            </Button>
-            <Button type="submit" loading={isPending} aria-keyshortcuts="Control+Enter">
-              Submit
-            </Button>
-          </Group>
-        </Stack>
-      </form>
+          <Textarea
+            name="pip"
+            label="pip packages"
+            placeholder="One a line"
+            autosize
+            minRows={2}
+            spellCheck={false}
+            className="code-field"
+          />
+        </SimpleGrid>
+        <Problem error={error} />
+        <Group justify="flex-end" gap="xs">
+          <Button variant="default" onClick={onClose}>
+            Cancel
+          </Button>
+          <Button type="submit" loading={isPending} aria-keyshortcuts="Control+Enter">
+            Submit
+          </Button>
+        </Group>
+      </Form>
     </Modal>
   );
 }

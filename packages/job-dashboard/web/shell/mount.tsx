@@ -9,6 +9,7 @@ import { useHashLocation } from "wouter/use-hash-location";
 import { JobsSection } from "../jobs/section.js";
 import { queries } from "./api.js";
 import { App, type Section } from "./app.js";
+import logo from "./logo.svg";
 import { SignInGate } from "./sign-in.js";
 
 const theme = createTheme({
@@ -17,6 +18,7 @@ const theme = createTheme({
   autoContrast: true,
   defaultRadius: "md",
   cursorType: "pointer",
+  components: { Modal: { defaultProps: { closeButtonProps: { "aria-label": "Close" } } } },
   headings: { fontWeight: "650" },
 });
 
@@ -29,6 +31,7 @@ const colours: CSSVariablesResolver = () => ({
 
 /** Renders the page: the jobs, then `sections`. */
 export function mountDashboard(sections: readonly Section[] = []): void {
+  document.head.append(Object.assign(document.createElement("link"), { rel: "icon", href: logo }));
   createRoot(document.body.appendChild(document.createElement("div"))).render(
     <MantineProvider theme={theme} cssVariablesResolver={colours} defaultColorScheme="auto">
       <QueryClientProvider client={queries}>

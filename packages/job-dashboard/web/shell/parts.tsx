@@ -1,4 +1,4 @@
-import { Alert, Code, Group, Paper, Skeleton, Stack, Text, Title } from "@mantine/core";
+import { Alert, Badge, Code, Group, Paper, Skeleton, Stack, Text, Title } from "@mantine/core";
 import { useDocumentTitle } from "@mantine/hooks";
 import type { UseQueryResult } from "@tanstack/react-query";
 import { CircleAlert } from "lucide-react";
@@ -21,7 +21,9 @@ export function Page({ title, note, actions, children }: HeadedProps) {
           <Title order={1} size="h3" className="wraps">
             {title}
           </Title>
-          {note}
+          <Text component="div" size="sm" c="dimmed">
+            {note}
+          </Text>
         </Group>
         <Group gap="xs">{actions}</Group>
       </Group>
@@ -47,6 +49,33 @@ export function Panel({ title, note, actions, children }: HeadedProps) {
       </Group>
       {children}
     </Paper>
+  );
+}
+
+/** Ctrl-Enter submits it, also from a field of several lines. */
+export function Form({ onSubmit, children }: { onSubmit(fields: FormData): void; children: ReactNode }) {
+  return (
+    <form
+      onSubmit={(event) => {
+        event.preventDefault();
+        onSubmit(new FormData(event.currentTarget));
+      }}
+      onKeyDown={(event) => {
+        if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey)) return;
+        event.preventDefault();
+        event.currentTarget.requestSubmit();
+      }}
+    >
+      <Stack gap="sm">{children}</Stack>
+    </form>
+  );
+}
+
+export function StateBadge({ colour, label }: { colour: string; label: string }) {
+  return (
+    <Badge color={colour} variant="light" tt="none" fz="xs" miw="max-content">
+      {label}
+    </Badge>
   );
 }
 
@@ -89,7 +118,7 @@ export function EmptyState({
   );
 }
 
-export function Problem({ error }: { error: Error | null }) {
+export function Problem({ error }: { error: { message: string } | null }) {
   if (!error) return null;
   return (
     <Alert color="red" icon={<CircleAlert size={18} />} className="wraps">

@@ -1,9 +1,9 @@
-import { Button, Center, Code, Container, Loader, PasswordInput, Stack, Text } from "@mantine/core";
+import { Button, Center, Code, Container, Loader, PasswordInput, Text } from "@mantine/core";
 import { useWindowEvent } from "@mantine/hooks";
 import { useMutation } from "@tanstack/react-query";
 import { type ReactNode, useCallback, useEffect, useState } from "react";
 import { isSignedOut, queries, request, SESSION, usePolled } from "./api.js";
-import { Panel, Problem, useLastError } from "./parts.js";
+import { Form, Panel, Problem, useLastError } from "./parts.js";
 
 async function signIn(token: string): Promise<void> {
   // A header can carry nothing else, and no token has anything else.
@@ -43,31 +43,24 @@ export function SignInGate({ children }: { children: ReactNode }) {
   return (
     <Container component="main" size={440} pt="15vh">
       <Panel title="Sign in to Pollen">
-        <form
-          onSubmit={(event) => {
-            event.preventDefault();
-            mutate(token);
-          }}
-        >
-          <Stack>
-            <Text size="sm" c="dimmed">
-              Open the link that <Code>pollen serve</Code> printed, or paste its token. If the node was
-              started with <Code>RAY_AUTH_TOKEN</Code>, that is the token.
-            </Text>
-            <PasswordInput
-              label="Token"
-              required
-              autoFocus
-              value={token}
-              onChange={(event) => setToken(event.currentTarget.value)}
-              error={isSignedOut(error) ? "That is not this node's token." : error?.message}
-            />
-            {!isSignedOut(sessionError) && <Problem error={sessionError} />}
-            <Button type="submit" loading={isPending}>
-              Sign in
-            </Button>
-          </Stack>
-        </form>
+        <Form onSubmit={() => mutate(token)}>
+          <Text size="sm" c="dimmed">
+            Open the link that <Code>pollen serve</Code> printed, or paste its token. If the node was started
+            with <Code>RAY_AUTH_TOKEN</Code>, that is the token.
+          </Text>
+          <PasswordInput
+            label="Token"
+            required
+            autoFocus
+            value={token}
+            onChange={(event) => setToken(event.currentTarget.value)}
+            error={isSignedOut(error) ? "That is not this node's token." : error?.message}
+          />
+          {!isSignedOut(sessionError) && <Problem error={sessionError} />}
+          <Button type="submit" loading={isPending}>
+            Sign in
+          </Button>
+        </Form>
       </Panel>
     </Container>
   );

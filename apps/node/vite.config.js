@@ -1,0 +1,1 @@
+export { default } from "@pollen-ml/job-dashboard/web/vite";
