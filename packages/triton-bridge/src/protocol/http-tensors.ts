@@ -1,6 +1,6 @@
 import { invalidArgument } from "@pollen-ml/core";
 import type { Tensors } from "@pollen-ml/model-runtime";
-import { fromValues, type Tensor, toRaw } from "@pollen-ml/tensor-serialization";
+import { type DType, fromValues, type Tensor, toRaw } from "@pollen-ml/tensor-serialization";
 import {
   expectList,
   expectObject,
@@ -22,7 +22,10 @@ import {
   tensorHeader,
 } from "./tensors.js";
 
-const HALF_FLOATS_NEED_BINARY = "FP16 and BF16 cannot travel as JSON; use binary data";
+export function refuseHalfFloats(role: Role, name: string, dtype: DType): void {
+  if (dtype === "FP16" || dtype === "BF16")
+    throw tensorError({ role, name }, "FP16 and BF16 cannot travel as JSON; use binary data");
+}
 
 /** Reads the `inputs` or `outputs` of a body whose binary part starts at `offset`. */
 export function readTensors(role: Role, entries: readonly unknown[], body: Buffer, offset: number): Tensors {
@@ -64,8 +67,7 @@ export function writeTensor(role: Role, name: string, tensor: Tensor, binary?: U
     binary.push(bytes);
     return `${start},"parameters":{"binary_data_size":${bytes.length}}}`;
   }
-  if (tensor.dtype === "FP16" || tensor.dtype === "BF16")
-    throw tensorError({ role, name }, HALF_FLOATS_NEED_BINARY);
+  refuseHalfFloats(role, name, tensor.dtype);
   try {
     return `${start},"data":${stringifyElements(tensor)}}`;
   } catch (error) {
@@ -88,7 +90,7 @@ function readHeader(role: Role, { name: givenName, datatype, shape }: JsonObject
 }
 
 function readElements(header: TensorHeader, data: unknown): Tensor {
-  if (header.dtype === "FP16" || header.dtype === "BF16") throw tensorError(header, HALF_FLOATS_NEED_BINARY);
+  refuseHalfFloats(header.role, header.name, header.dtype);
   try {
     const list = expectList("'data'", data);
     return fromValues(header.dtype, header.shape, Array.isArray(list[0]) ? flatten(list, [], 1) : list);

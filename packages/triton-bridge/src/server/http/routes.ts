@@ -1,11 +1,13 @@
 import { PollenError } from "@pollen-ml/core";
 import type { ModelRegistry } from "@pollen-ml/model-runtime";
 import type { FastifyInstance, FastifyReply, FastifyRequest, RouteHandlerMethod } from "fastify";
+import { decodeGenerateRequest } from "../../protocol/generate.js";
 import { expectObject, type JsonObject, parseHeader } from "../../protocol/http-body.js";
 import { decodeHttpRequest, encodeHttpResponse, HEADER_LENGTH } from "../../protocol/index.js";
 import type { Control } from "../control.js";
 import type { BodyReader } from "./body.js";
 import { callerSignal } from "./caller-signal.js";
+import { generate, generateStream } from "./generate.js";
 import { acceptedEncoding, compress, sendBody } from "./reply.js";
 
 type Request = FastifyRequest<{ Params: { name: string; version?: string } }>;
@@ -61,6 +63,15 @@ export function addRoutes(
   route("GET", "/v2/models/stats", () => control.statistics());
 
   route("POST", "MODEL/infer", infer);
+  for (const [path, answer] of Object.entries({ generate, generate_stream: generateStream })) {
+    route("POST", `MODEL/${path}`, async (call, reply) => {
+      const json = await readJson(call);
+      const model = registry.get(call.params.name, call.params.version);
+      const request = decodeGenerateRequest(json, model.info);
+      request.signal = callerSignal(call.raw);
+      return answer(model, request, reply);
+    });
+  }
   route("GET", "MODEL", ({ params }) => control.modelMetadata(params.name, params.version));
   route("GET", "MODEL/ready", ({ params }, reply) =>
     health(reply, control.modelReady(params.name, params.version)),
