@@ -7,7 +7,12 @@ const suite = (name: string, folder: string) => ({
 
 export default defineConfig({
   test: {
-    projects: [suite("interop", "tests"), suite("conformance", "conformance"), suite("browser", "browser")],
+    projects: [
+      suite("interop", "tests"),
+      suite("conformance", "conformance"),
+      suite("browser", "browser"),
+      suite("install", "install"),
+    ],
     setupFiles: ["../vitest.setup.ts"],
     // Each file starts real peers, which want the machine to themselves.
     fileParallelism: false,

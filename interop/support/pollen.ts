@@ -19,7 +19,7 @@ export interface RunningPollen {
 /** Runs `pollen serve` on free ports, in a data directory of its own unless one is given. */
 export async function startPollen(
   args: readonly string[],
-  options: { readonly dataDir?: string; readonly env?: NodeJS.ProcessEnv } = {},
+  options: { readonly dataDir?: string; readonly env?: NodeJS.ProcessEnv; readonly command?: string } = {},
 ): Promise<RunningPollen> {
   const dataDir = options.dataDir ?? mkdtempSync(join(tmpdir(), "pollen-"));
   const env = {
@@ -27,7 +27,7 @@ export async function startPollen(
     ...Object.fromEntries(PORT_VARIABLES.map((name) => [name, "0"])),
     ...options.env,
   };
-  const service = new Service(pollenCommand, ["serve", ...args, "--data-dir", dataDir], {
+  const service = new Service(options.command ?? pollenCommand, ["serve", ...args, "--data-dir", dataDir], {
     env,
   });
   async function stop(): Promise<void> {
