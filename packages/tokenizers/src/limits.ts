@@ -13,3 +13,5 @@ export const MAX_PATTERN_STEPS: Limit = { name: "MAX_PATTERN_STEPS", max: 200_00
 export const MAX_BACKTRACKS: Limit = { name: "MAX_BACKTRACKS", max: 10_000_000, unit: "backtracks" };
 /** The largest published `tokenizer.json` files have about 35 MB. */
 export const MAX_DOWNLOAD_BYTES: Limit = { name: "MAX_DOWNLOAD_BYTES", max: 2 ** 29, unit: "bytes" };
+/** Of a file to train on, which is read a line at a time. */
+export const MAX_LINE_LENGTH: Limit = { name: "MAX_LINE_LENGTH", max: 2 ** 27, unit: "characters" };

@@ -1,3 +1,4 @@
+import { StringList } from "../text/string-list.js";
 import type { Text } from "../text/text.js";
 import { ROOT, Trie } from "../text/trie.js";
 import { charAt, charBefore, toBytes } from "../text/utf8.js";
@@ -19,7 +20,7 @@ const MAX_CLUES = 4;
 /** Finds added tokens, leftmost first and then longest. */
 export class Matcher {
   readonly #sought: readonly Sought[];
-  readonly #trie = new Trie();
+  readonly #trie: Trie;
   /** For each first byte, a bit for the low five bits of each second byte. */
   readonly #seconds = new Int32Array(256);
   /** Every token begins with one of these. */
@@ -28,12 +29,14 @@ export class Matcher {
   constructor(sought: readonly Sought[]) {
     this.#sought = sought;
     const clues = new Map<string, string>();
-    for (const [index, { text }] of sought.entries()) {
+    const strings = new StringList();
+    for (const { text } of sought) {
       const bytes = toBytes(text);
-      this.#trie.set(bytes, 0, bytes.length, index);
+      strings.add(bytes, 0, bytes.length);
       this.#seconds[bytes[0]] |= bytes.length > 1 ? 1 << bytes[1] : -1;
       clues.set(text[0], commonPrefix(clues.get(text[0]) ?? text, text));
     }
+    this.#trie = new Trie(strings, [...sought.keys()]);
     // A lone surrogate is read as U+FFFD, which a search of the string would miss.
     this.#clues = clues.size > MAX_CLUES ? [""] : [...clues.values()].map((clue) => clue.split("\ufffd")[0]);
   }

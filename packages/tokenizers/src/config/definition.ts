@@ -1,4 +1,5 @@
 import { invalidArgument } from "@pollen-ml/core";
+import { platform } from "#platform";
 import type { StringList } from "../text/string-list.js";
 import { fromBytes } from "../text/utf8.js";
 import type { Json } from "./fields.js";
@@ -25,7 +26,9 @@ export function parseDefinition(bytes: Uint8Array): Definition {
     const start = cursor.at;
     if (name === "vocab") tables.vocab = readVocab(cursor);
     else tables.merges = readMerges(cursor);
-    tableSources.set(name, bytes.subarray(start, cursor.at));
+    const source = bytes.subarray(start, cursor.at);
+    if (!platform.isUtf8(source)) throw invalidArgument(`${cursor.field} is damaged: it is not UTF-8`);
+    tableSources.set(name, source);
     return undefined;
   };
   const json = readObject(cursor, "", (name) =>

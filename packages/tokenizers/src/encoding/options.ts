@@ -55,7 +55,7 @@ export function resolveOptions(
   pipeline: Pipeline,
   defaults: Pick<Settings, "truncation" | "padding">,
 ): Settings {
-  if (typeof options !== "object")
+  if (typeof options !== "object" || options === null)
     throw invalidArgument("options must be an object; pass a pair as [text, pair]");
   const { truncation, padding, offsets } = options;
   return {

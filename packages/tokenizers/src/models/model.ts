@@ -1,11 +1,12 @@
 import type { Pieces } from "../text/pieces.js";
+import type { Text } from "../text/text.js";
 import type { TokenBuffer } from "./token-buffer.js";
 import type { Vocabulary } from "./vocabulary.js";
 
 /** Turns one word into tokens. */
 export interface WordEncoder {
-  /** Appends the tokens of `bytes[start..end]`, which is not empty. */
-  encode(bytes: Uint8Array, start: number, end: number, tokens: TokenBuffer): void;
+  /** Appends the tokens of `text.bytes[start..end]`, which is not empty. */
+  encode(text: Text, start: number, end: number, tokens: TokenBuffer): void;
   /** Cuts words into parts that encode on their own to the same tokens, and so are worth caching. */
   subdivide?(words: Pieces): Pieces;
 }

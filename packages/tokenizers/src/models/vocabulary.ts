@@ -33,11 +33,7 @@ export class Vocabulary {
 
   /** A trie from tokens to ids. Once it exists it also serves `idOf`, which saves building the hash index. */
   trie(): Trie {
-    if (this.#trie) return this.#trie;
-    const { bytes, starts, count } = this.tokens;
-    this.#trie = new Trie(2 * count);
-    for (let entry = 0; entry < count; entry++)
-      this.#trie.set(bytes, starts[entry], starts[entry + 1], this.ids[entry]);
+    this.#trie ??= new Trie(this.tokens, this.ids);
     return this.#trie;
   }
 

@@ -48,45 +48,49 @@ export class WordCache {
   }
 
   /** Appends the ids of all the words. Their ends are not filled in. */
-  encodeIds({ text, bounds, count }: Pieces, tokens: TokenBuffer): void {
-    const { view } = text;
-    const slots = this.#slots;
-    tokens.reserve(text.end - text.start + INLINE_TOKENS);
-    let { ids, length } = tokens;
+  encodeIds(words: Pieces, tokens: TokenBuffer): void {
+    const { text, bounds, count } = words;
     for (let word = 0; word < count; word++) {
+      tokens.reserve(text.end - bounds[word << 1] + INLINE_TOKENS);
+      word = this.#encodeKnown(words, word, tokens);
+      if (word < count) this.encodeWord(text, bounds[word << 1], bounds[(word << 1) | 1], tokens);
+    }
+  }
+
+  /** Stops at a word that is not short, or not in its first slot. Having no calls keeps the loop tight. */
+  #encodeKnown({ text: { view }, bounds, count }: Pieces, first: number, tokens: TokenBuffer): number {
+    const slots = this.#slots;
+    const { ids } = tokens;
+    let { length } = tokens;
+    let word = first;
+    for (; word < count; word++) {
       const start = bounds[word << 1];
-      const size = bounds[(word << 1) | 1] - start;
-      if (size <= INLINE_BYTES) {
-        const k0 = view.getInt32(start, true) & MASKS[size << 2];
-        const k1 = view.getInt32(start + 4, true) & MASKS[(size << 2) | 1];
-        const k2 = view.getInt32(start + 8, true) & MASKS[(size << 2) | 2];
-        const k3 = (view.getInt32(start + 12, true) & MASKS[(size << 2) | 3]) | (size << 24);
-        const slot = slotOf(k0, k1, k2, k3);
-        const differs =
-          (slots[slot] ^ k0) | (slots[slot | 1] ^ k1) | (slots[slot | 2] ^ k2) | (slots[slot | 3] ^ k3);
-        const tokenCount = slots[slot | COUNTS] & 0xff;
-        if (differs === 0 && tokenCount <= INLINE_TOKENS) {
-          // Copying all three is quicker than asking how many there are.
-          ids[length] = slots[slot | IDS];
-          ids[length + 1] = slots[slot | (IDS + 1)];
-          ids[length + 2] = slots[slot | (IDS + 2)];
-          length += tokenCount;
-          continue;
-        }
-      }
-      tokens.length = length;
-      this.encodeWord(text, start, start + size, tokens);
-      tokens.reserve(text.end - start + INLINE_TOKENS);
-      ({ ids, length } = tokens);
+      const size = (bounds[(word << 1) | 1] - start) | 0;
+      if (size > INLINE_BYTES) break;
+      const k0 = view.getInt32(start, true) & MASKS[size << 2];
+      const k1 = view.getInt32((start + 4) | 0, true) & MASKS[(size << 2) | 1];
+      const k2 = view.getInt32((start + 8) | 0, true) & MASKS[(size << 2) | 2];
+      const k3 = (view.getInt32((start + 12) | 0, true) & MASKS[(size << 2) | 3]) | (size << 24);
+      const slot = slotOf(k0, k1, k2, k3);
+      const differs =
+        (slots[slot] ^ k0) | (slots[slot | 1] ^ k1) | (slots[slot | 2] ^ k2) | (slots[slot | 3] ^ k3);
+      const tokenCount = slots[slot | COUNTS] & 0xff;
+      if (differs !== 0 || tokenCount > INLINE_TOKENS) break;
+      // Copying all three is quicker than asking how many there are.
+      ids[length] = slots[slot | IDS];
+      ids[(length + 1) | 0] = slots[slot | (IDS + 1)];
+      ids[(length + 2) | 0] = slots[slot | (IDS + 2)];
+      length = (length + tokenCount) | 0;
     }
     tokens.length = length;
+    return word;
   }
 
   /** Appends the ids and the ends of one word's tokens. */
   encodeWord(text: Text, start: number, end: number, tokens: TokenBuffer): void {
     const size = end - start;
     if (size > MAX_WORD_BYTES || !this.#keeps) {
-      this.#encoder.encode(text.bytes, start, end, tokens);
+      this.#encoder.encode(text, start, end, tokens);
       return;
     }
     if (this.#wordCount === MAX_WORDS || this.#poolEnd > POOL_SIZE - 3 * MAX_WORD_BYTES) this.#clear();
@@ -97,7 +101,7 @@ export class WordCache {
       return;
     }
     const first = tokens.length;
-    this.#encoder.encode(text.bytes, start, end, tokens);
+    this.#encoder.encode(text, start, end, tokens);
     const count = tokens.length - first;
     // `encodeIds` makes room for one token per byte, and an end has to fit in a byte.
     if (count > 0 && count <= size && tokens.ends[tokens.length - 1] === end && !tokens.endsAreLost) {

@@ -8,7 +8,7 @@ export function wordLevel(fields: Fields, vocabulary: Vocabulary): Model {
   return {
     vocabulary,
     isRandom: false,
-    encode(bytes, start, end, tokens) {
+    encode({ bytes }, start, end, tokens) {
       const id = vocabulary.find(bytes, start, end);
       tokens.push(id === NO_TOKEN ? unknown() : id, end);
     },

@@ -1,4 +1,5 @@
 import type { Fields } from "../config/fields.js";
+import type { Text } from "../text/text.js";
 import { ROOT, type Trie } from "../text/trie.js";
 import { codePoints, countChars } from "../text/utf8.js";
 import type { Model } from "./model.js";
@@ -21,12 +22,12 @@ export class WordPiece implements Model {
     const prefix = codePoints(fields.string("continuing_subword_prefix", "##"));
     this.vocabulary = vocabulary;
     this.#trie = trie;
-    this.#continuation = prefix.reduce((node, char) => trie.child(trie.step(node, char)), ROOT);
+    this.#continuation = prefix.reduce((node, char) => trie.step(node, char), ROOT);
     this.#maxChars = fields.count("max_input_chars_per_word", 100);
     this.#unknown = unknownId(fields, vocabulary, "[UNK]");
   }
 
-  encode(bytes: Uint8Array, start: number, end: number, tokens: TokenBuffer): void {
+  encode({ bytes }: Text, start: number, end: number, tokens: TokenBuffer): void {
     const first = tokens.length;
     let at = start;
     if (end - start <= this.#maxChars || countChars(bytes, start, end) <= this.#maxChars) {

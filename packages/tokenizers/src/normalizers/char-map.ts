@@ -38,37 +38,51 @@ export class CharMap implements Normalizer {
   /** Maps a range onto the end of `output`. Returns false, with nothing added, if it needs context. */
   append(text: Text, start: number, end: number, output: Text): boolean {
     output.reserve(INLINE_SIZE * (end - start));
-    const { bytes } = text;
-    const table = this.#table;
     const outputStart = output.end;
-    let { view } = output;
-    let written = outputStart;
-    for (let at = start; at < end; ) {
-      let char = bytes[at];
-      if (char < 0x80) at++;
-      else {
-        const size = charSize(char);
-        char = charAt(bytes, at);
-        at += size;
+    for (let at = this.#appendKnown(text.bytes, start, end, output); at < end; ) {
+      const char = charAt(text.bytes, at);
+      const entry = this.#table[char] === UNSEEN ? this.#learn(char) : this.#table[char];
+      if (entry === NEEDS_CONTEXT) {
+        output.end = outputStart;
+        return false;
       }
-      let entry = table[char];
-      if (entry === UNSEEN) entry = this.#learn(char);
+      if (entry < 0) output.reserve(this.#pool[-entry] + INLINE_SIZE * (end - at));
+      at = this.#appendKnown(text.bytes, at, end, output);
+    }
+    if (output.aligned) this.#align(text, start, end, output, outputStart);
+    return true;
+  }
+
+  /** Stops at a character that has no entry or no room. Having no calls keeps the loop tight. */
+  #appendKnown(bytes: Uint8Array, start: number, end: number, output: Text): number {
+    const table = this.#table;
+    const pool = this.#pool;
+    const { view, capacity } = output;
+    let written = output.end;
+    let at = start;
+    while (at < end) {
+      for (; at < end; at++) {
+        const byte = bytes[at];
+        const entry = table[byte];
+        if (byte >= 0x80 || entry <= 0) break;
+        view.setInt32(written, entry, true);
+        written = (written + ((entry >> 24) & 3)) | 0;
+      }
+      if (at === end) break;
+      const entry = table[charAt(bytes, at)];
       if (entry > 0) {
         view.setInt32(written, entry, true);
         written += (entry >> 24) & 3;
-        continue;
-      }
-      if (entry === NEEDS_CONTEXT) return false;
-      const size = this.#pool[-entry];
-      output.reserve(written - outputStart + size + INLINE_SIZE * (end - at));
-      view = output.view;
-      for (let done = 0, word = 1 - entry; done < size; done += 4)
-        view.setInt32(written + done, this.#pool[word++], true);
-      written += size;
+      } else if (entry < NEEDS_CONTEXT && written + pool[-entry] + INLINE_SIZE * (end - at) <= capacity) {
+        const size = pool[-entry];
+        for (let done = 0; done < size; done += 4)
+          view.setInt32(written + done, pool[1 - entry + (done >> 2)], true);
+        written += size;
+      } else break;
+      at += charSize(bytes[at]);
     }
     output.end = written;
-    if (output.aligned) this.#align(text, start, end, output, outputStart);
-    return true;
+    return at;
   }
 
   #align(text: Text, start: number, end: number, { from, to }: Text, outputStart: number): void {

@@ -1,3 +1,4 @@
+import { isUtf8 } from "node:buffer";
 import { createReadStream, existsSync } from "node:fs";
 import * as fs from "node:fs/promises";
 import { dirname, join } from "node:path";
@@ -28,15 +29,15 @@ async function readFile(path: string | URL, { signal }: CallOptions): Promise<Ui
 }
 
 async function* streamFile(path: string, { signal }: CallOptions): AsyncGenerator<string> {
-  const decoder = new TextDecoder();
+  const decoder = new TextDecoder("utf-8", { fatal: true });
   try {
     for await (const bytes of createReadStream(path, { signal, highWaterMark: 1 << 18 })) {
       yield decoder.decode(bytes, { stream: true });
     }
+    yield decoder.decode();
   } catch (error) {
     throw fileError(path, error);
   }
-  yield decoder.decode();
 }
 
 /** A reader never sees half a file, and a failure leaves the old one as it was. */
@@ -89,5 +90,6 @@ export const platform: Platform = {
   download,
   openModel,
   helpers: (definition) => new WorkerPool(definition),
+  isUtf8,
   yieldToEvents: () => setImmediate(),
 };

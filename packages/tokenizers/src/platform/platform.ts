@@ -32,6 +32,7 @@ export interface Platform {
   download(url: URL, options: DownloadOptions): Promise<Uint8Array>;
   openModel(reference: string, options: HubOptions): Promise<ModelFiles>;
   helpers(definition: () => string): Helpers | undefined;
+  isUtf8(bytes: Uint8Array): boolean;
   yieldToEvents(): Promise<void>;
 }
 

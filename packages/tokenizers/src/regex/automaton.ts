@@ -5,6 +5,7 @@ export const START = 0;
 export const DEAD = -1;
 /** Past this many transitions, building costs more than backtracking would. */
 const MAX_TRANSITIONS = 40_000;
+const MAX_STATES = 2000;
 
 /**
  * A deterministic form of a program. A state is the offset of its row in the tables, and a row has a column
@@ -31,7 +32,7 @@ export function buildAutomaton(program: Program): Automaton | undefined {
   const next: number[] = [];
   const accepts: number[] = [];
   for (const state of states) {
-    if (states.length * width > MAX_TRANSITIONS) return undefined;
+    if (states.length > MAX_STATES || states.length * width > MAX_TRANSITIONS) return undefined;
     for (let column = 0; column < width; column++) {
       const { alive, matched } = advance(program, state, (set) => alphabet.members[set][column] === 1);
       const key = alive.join();

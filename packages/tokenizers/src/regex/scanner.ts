@@ -1,86 +1,98 @@
 import { charAt, charSize } from "../text/utf8.js";
 import { type Automaton, DEAD, START } from "./automaton.js";
 import { GAP, MATCH, type Pattern } from "./pattern.js";
-
-// What the main loop does before a character. The low bit of a cut is its kind.
-const CARRY_ON = 0;
-const CUT = 2;
-const BACK_UP = 4;
+import { CLASS_COLUMNS, CUT_SHIFT, CUTS, ScanTable, STOPS } from "./scan-table.js";
 
 /** A search that runs this far past its last match is remembered, at one point in each stretch this long. */
 const STRETCH_BITS = 6;
 
-/**
- * Divides a text with an automaton whose matches are never empty. Where a match ends, the tables lead straight
- * into the next, so the main loop has no branch to mispredict between words. Only a match that ends before
- * the point where the automaton stopped is looked at again.
- */
+/** Divides a text with an automaton whose matches are never empty. */
 export class Scanner implements Pattern {
   readonly #automaton: Automaton;
-  readonly #next: Int32Array;
-  readonly #actions: Uint8Array;
-  /** An extra state, for characters that begin no match. */
-  readonly #inGap: number;
+  readonly #table: ScanTable;
   /** By stretch, a state that is known to lead to no match. It keeps `\s+$` linear on a million spaces. */
   #deadEnds: Map<number, number> | undefined;
+  // How far the text at hand has been scanned.
+  #row = START;
+  #count = 0;
 
   constructor(automaton: Automaton) {
-    const { next, accepts, alphabet } = automaton;
-    const width = alphabet.size + 1;
     this.#automaton = automaton;
-    this.#inGap = next.length;
-    this.#next = new Int32Array(next.length + width);
-    this.#actions = new Uint8Array(next.length + width);
-    for (let cell = 0; cell < this.#next.length; cell++) {
-      const begun = next[START + (cell % width)];
-      this.#next[cell] = begun === DEAD ? this.#inGap : begun;
-      if (cell >= this.#inGap) this.#actions[cell] = begun === DEAD ? CARRY_ON : CUT | GAP;
-      else if (next[cell] !== DEAD) this.#next[cell] = next[cell];
-      else if (cell >= width) this.#actions[cell] = accepts[cell] ? CUT | MATCH : BACK_UP;
-    }
+    this.#table = new ScanTable(automaton);
   }
 
   divide(bytes: Uint8Array, start: number, end: number, cuts: Int32Array): number {
-    const { classOf, size: endOfText } = this.#automaton.alphabet;
-    const next = this.#next;
-    const actions = this.#actions;
-    let count = 0;
-    let state = START;
+    this.#row = START;
+    this.#count = 0;
     this.#deadEnds = undefined;
     for (let at = start; ; ) {
-      while (at < end) {
-        const byte = bytes[at];
-        let cell = state;
-        let size = 1;
-        if (byte < 0x80) cell = (cell + classOf[byte]) | 0;
-        else {
-          cell = (cell + classOf[charAt(bytes, at)]) | 0;
-          size = charSize(byte);
-        }
-        const action = actions[cell];
-        if (action === BACK_UP) break;
-        cuts[count] = (at << 1) | (action & 1);
-        count = (count + (action >> 1)) | 0;
-        state = next[cell];
-        at = (at + size) | 0;
+      at = this.#scanAscii(bytes, at, end, cuts);
+      if (at < end && bytes[at] >= 0x80) {
+        at = this.#scanOthers(bytes, at, end, cuts);
+        if (at < end && bytes[at] < 0x80) continue;
       }
-      const partStart = count === 0 ? start : cuts[count - 1] >> 1;
-      if (partStart === end) return count;
-      if (at === end && (state === this.#inGap || actions[state + endOfText] === (CUT | MATCH))) {
-        cuts[count] = (end << 1) | (state === this.#inGap ? GAP : MATCH);
-        return count + 1;
+      const last = this.#table.actions[this.#row + this.#table.endColumn];
+      if (at === end && last !== STOPS) {
+        cuts[this.#count] = (end << 1) + (last >> CUT_SHIFT);
+        return this.#count + (last & CUTS);
       }
-      // The main loop would read a known dead end again, so stay here while there is one ahead.
-      at = partStart;
-      do {
-        const matchEnd = this.#matchEnd(bytes, at, end);
-        if (matchEnd < 0 && count > 0 && (cuts[count - 1] & 1) === GAP) count--;
-        at = matchEnd < 0 ? at + charSize(bytes[at]) : matchEnd;
-        cuts[count++] = (at << 1) | (matchEnd < 0 ? GAP : MATCH);
-      } while (at < end && this.#hasDeadEndAfter(at));
-      state = (cuts[count - 1] & 1) === GAP ? this.#inGap : START;
-      if (state !== START) count--;
+      at = this.#backUp(bytes, this.#count === 0 ? start : cuts[this.#count - 1] >> 1, end, cuts);
     }
+  }
+
+  /** Always writes the cut, and keeps it by counting it. Returns where it stopped. */
+  #scanAscii(bytes: Uint8Array, start: number, end: number, cuts: Int32Array): number {
+    const { next, actions } = this.#table;
+    let row = this.#row;
+    let count = this.#count;
+    let at = start;
+    for (; at < end; at++) {
+      const cell = (row + bytes[at]) | 0;
+      const action = actions[cell];
+      if (action === STOPS) break;
+      cuts[count] = (at << 1) + (action >> CUT_SHIFT);
+      count = (count + (action & CUTS)) | 0;
+      row = next[cell];
+    }
+    this.#row = row;
+    this.#count = count;
+    return at;
+  }
+
+  #scanOthers(bytes: Uint8Array, start: number, end: number, cuts: Int32Array): number {
+    const { next, actions } = this.#table;
+    const { classOf } = this.#automaton.alphabet;
+    let row = this.#row;
+    let count = this.#count;
+    let at = start;
+    for (; at < end && bytes[at] >= 0x80; at += charSize(bytes[at])) {
+      const cell = row + CLASS_COLUMNS + classOf[charAt(bytes, at)];
+      const action = actions[cell];
+      if (action === STOPS) break;
+      cuts[count] = (at << 1) + (action >> CUT_SHIFT);
+      count += action & CUTS;
+      row = next[cell];
+    }
+    this.#row = row;
+    this.#count = count;
+    return at;
+  }
+
+  /** Reads the part that begins at `start` again, this time remembering where matches end. */
+  #backUp(bytes: Uint8Array, start: number, end: number, cuts: Int32Array): number {
+    let at = start;
+    let isInGap = this.#count > 0 && (cuts[this.#count - 1] & 1) === GAP;
+    // The table would run into a known dead end again, so stay here while there is one ahead.
+    do {
+      const matchEnd = this.#matchEnd(bytes, at, end);
+      if (matchEnd < 0 && isInGap) this.#count--;
+      isInGap = matchEnd < 0;
+      at = isInGap ? at + charSize(bytes[at]) : matchEnd;
+      cuts[this.#count++] = (at << 1) | (isInGap ? GAP : MATCH);
+    } while (at < end && this.#hasDeadEndAfter(at));
+    this.#row = isInGap ? this.#table.inGap : START;
+    if (isInGap) this.#count--;
+    return at;
   }
 
   #hasDeadEndAfter(at: number): boolean {

@@ -30,6 +30,11 @@ export class Text {
     return this;
   }
 
+  /** How far `end` can go without `reserve`. */
+  get capacity(): number {
+    return this.bytes.length - SLACK;
+  }
+
   /** Makes room for `count` more bytes. It may replace the arrays. */
   reserve(count: number): void {
     const length = this.end + count + SLACK;

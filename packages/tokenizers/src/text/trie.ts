@@ -1,63 +1,48 @@
 import { hashPair, tableBits } from "./arrays.js";
+import type { StringList } from "./string-list.js";
 import { charAt, charSize } from "./utf8.js";
 
-export const ROOT = 1;
-/** The child of an edge that no longer string continues. */
-export const LEAF = 0;
+// A node is the offset of its slot. The first two slots are taken.
+/** Has no value and no children. */
+export const NO_NODE = 0;
+export const ROOT = 4;
 
-// The fields of an edge.
+// The fields of a slot.
 const PARENT = 0;
 const CHAR = 1;
-const CHILD = 2;
+/** A bit for the low five bits of each child's character, which ends most walks without a look-up. */
+const CHILDREN = 2;
 const VALUE = 3;
 
 /**
- * A trie over code points whose edges lie in one hash table. It builds in a single pass, so a quarter of a
+ * A trie over code points whose nodes lie in one hash table. It builds in a single pass, so a quarter of a
  * million tokens load quickly, and a step touches one cache line.
  */
 export class Trie {
-  #edges: Int32Array;
-  #shift: number;
-  #edgeCount = 0;
-  #nodeCount = ROOT;
+  /** Where the string that `longest` last found ends. */
+  matchEnd = 0;
+  #slots = new Int32Array(0);
+  #shift = 0;
 
-  constructor(expectedEdges = 0) {
-    const bits = tableBits(expectedEdges);
-    this.#edges = new Int32Array(4 << bits);
-    this.#shift = 32 - bits;
+  /** Values are zero or more. Of equal strings the last counts, and an empty one does not. */
+  constructor(strings: StringList, values: ArrayLike<number>) {
+    let bits = tableBits(Math.ceil(2.5 * strings.count));
+    while (!this.#build(strings, values, bits)) bits++;
   }
 
-  /** Stores a value of zero or more for a string, unless that is empty. */
-  set(bytes: Uint8Array, start: number, end: number, value: number): void {
-    while (6 * (this.#edgeCount + end - start) > this.#edges.length) this.#grow();
-    const edges = this.#edges;
-    for (let at = start, node = ROOT; at < end; ) {
-      const char = charAt(bytes, at);
-      const edge = this.#slot(node, char);
-      if (edges[edge + PARENT] === 0) {
-        edges[edge + PARENT] = node;
-        edges[edge + CHAR] = char;
-        this.#edgeCount++;
-      }
-      at += charSize(bytes[at]);
-      if (at >= end) edges[edge + VALUE] = value + 1;
-      else if (edges[edge + CHILD] === LEAF) edges[edge + CHILD] = ++this.#nodeCount;
-      node = edges[edge + CHILD];
+  step(node: number, char: number): number {
+    const slots = this.#slots;
+    if (((slots[node | CHILDREN] >>> char) & 1) === 0) return NO_NODE;
+    for (let slot = (hashPair(node, char) >>> this.#shift) << 2; ; slot = (slot + 4) & (slots.length - 1)) {
+      const parent = slots[slot | PARENT];
+      if (parent === node && slots[slot | CHAR] === char) return slot;
+      if (parent === 0) return NO_NODE;
     }
   }
 
-  /** The edge from a node by a character. A missing edge has no value and leads to `LEAF`. */
-  step(node: number, char: number): number {
-    return this.#slot(node, char);
-  }
-
-  child(edge: number): number {
-    return this.#edges[edge + CHILD];
-  }
-
-  /** The value of the string that ends with this edge, or -1. */
-  value(edge: number): number {
-    return this.#edges[edge + VALUE] - 1;
+  /** The value of the string that ends at this node, or -1. */
+  value(node: number): number {
+    return this.#slots[node | VALUE] - 1;
   }
 
   /** The value of exactly this string, or -1. */
@@ -66,40 +51,46 @@ export class Trie {
     return this.matchEnd === end ? value : -1;
   }
 
-  /** Where the string that `longest` last found ends. */
-  matchEnd = 0;
-
   /** The value of the longest string that begins at `start`, read on from `root`, or -1. */
   longest(root: number, bytes: Uint8Array, start: number, end: number): number {
     let found = -1;
-    for (let at = start, node = root; node !== LEAF && at < end; ) {
-      const edge = this.#slot(node, charAt(bytes, at));
+    for (let at = start, node = root; node !== NO_NODE && at < end; ) {
+      node = this.step(node, charAt(bytes, at));
       at += charSize(bytes[at]);
-      node = this.child(edge);
-      if (this.value(edge) < 0) continue;
-      found = this.value(edge);
+      if (this.value(node) < 0) continue;
+      found = this.value(node);
       this.matchEnd = at;
     }
     return found;
   }
 
-  #slot(node: number, char: number): number {
-    const edges = this.#edges;
-    let edge = (hashPair(node, char) >>> this.#shift) << 2;
-    while (edges[edge + PARENT] !== 0 && (edges[edge + PARENT] !== node || edges[edge + CHAR] !== char)) {
-      edge = (edge + 4) & (edges.length - 1);
+  /** Gives up if the table would be too full. */
+  #build({ bytes, starts, count }: StringList, values: ArrayLike<number>, bits: number): boolean {
+    const slots = new Int32Array(4 << bits);
+    this.#slots = slots;
+    this.#shift = 32 - bits;
+    slots[NO_NODE | PARENT] = slots[ROOT | PARENT] = -1;
+    let room = Math.floor(0.6 * (1 << bits)) - 2;
+    for (let index = 0; index < count; index++) {
+      let node = ROOT;
+      for (let at = starts[index]; at < starts[index + 1]; at += charSize(bytes[at])) {
+        const char = charAt(bytes, at);
+        const child = this.step(node, char);
+        if (child === NO_NODE && --room < 0) return false;
+        node = child === NO_NODE ? this.#add(node, char) : child;
+      }
+      if (node !== ROOT) slots[node | VALUE] = values[index] + 1;
     }
-    return edge;
+    return true;
   }
 
-  #grow(): void {
-    const old = this.#edges;
-    this.#edges = new Int32Array(2 * old.length);
-    this.#shift--;
-    for (let edge = 0; edge < old.length; edge += 4) {
-      if (old[edge + PARENT] === 0) continue;
-      const slot = this.#slot(old[edge + PARENT], old[edge + CHAR]);
-      for (let field = 0; field < 4; field++) this.#edges[slot + field] = old[edge + field];
-    }
+  #add(parent: number, char: number): number {
+    const slots = this.#slots;
+    let slot = (hashPair(parent, char) >>> this.#shift) << 2;
+    while (slots[slot | PARENT] !== 0) slot = (slot + 4) & (slots.length - 1);
+    slots[slot | PARENT] = parent;
+    slots[slot | CHAR] = char;
+    slots[parent | CHILDREN] |= 1 << char;
+    return slot;
   }
 }

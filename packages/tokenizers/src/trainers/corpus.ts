@@ -1,4 +1,6 @@
+import { checkLimit } from "@pollen-ml/core";
 import { platform } from "#platform";
+import { MAX_LINE_LENGTH } from "../limits.js";
 import type { CallOptions } from "../platform/platform.js";
 
 /** Texts, one at a time or in lists. */
@@ -17,6 +19,7 @@ export async function* linesOf(paths: readonly string[], options: CallOptions): 
         start = end;
       }
       unfinished += part.slice(start);
+      checkLimit(`a line of ${path}`, unfinished.length, MAX_LINE_LENGTH);
       yield lines;
     }
     yield [unfinished];

@@ -2,6 +2,7 @@ import type { Fields } from "../../config/fields.js";
 import { lazy } from "../../lazy.js";
 import type { Pieces } from "../../text/pieces.js";
 import type { StringList } from "../../text/string-list.js";
+import type { Text } from "../../text/text.js";
 import { charAt, charSize, toBytes } from "../../text/utf8.js";
 import { CHAR_COUNT } from "../../unicode/char-set.js";
 import type { Model, WordEncoder } from "../model.js";
@@ -11,6 +12,7 @@ import { NO_TOKEN, type Vocabulary } from "../vocabulary.js";
 import { ByteBpe } from "./byte-bpe.js";
 import { merge } from "./merge.js";
 import { MergeTable } from "./merge-table.js";
+import { PartEncoder } from "./part-encoder.js";
 import { Seams } from "./seams.js";
 
 // Which affixes a character of a word takes.
@@ -29,7 +31,9 @@ export class Bpe implements Model {
   readonly #fusesUnknown: boolean;
   readonly #unknown: (() => number) | undefined;
   readonly #fallback: ByteFallback | undefined;
+  readonly #merges: StringList;
   readonly #seams: () => Seams | false;
+  readonly #parts: PartEncoder;
   /** For each choice of affixes, the id plus two of each character that has been looked up. */
   readonly #symbolIds: Int32Array[] = [];
 
@@ -45,12 +49,20 @@ export class Bpe implements Model {
     this.#unknown = fields.has("unk_token") ? unknownId(fields, vocabulary) : undefined;
     this.#fallback = fields.boolean("byte_fallback", false) ? new ByteFallback(vocabulary) : undefined;
     this.#table = new MergeTable(fields, vocabulary, merges, toBytes(this.#prefix).length);
-    this.#seams = lazy(() => this.#hasSeams() && new Seams(merges));
+    this.#merges = merges;
+    this.#seams = lazy(() => this.#hasSeams() && new Seams(merges, false));
+    this.#parts = new PartEncoder(this.#seams, {
+      encode: (text, start, end, tokens) => this.#merge(text, start, end, tokens),
+    });
   }
 
   forRawBytes(): WordEncoder | undefined {
     if (this.isRandom || this.#prefix) return undefined;
-    return new ByteBpe(this, this.#table, { suffix: this.#suffix, ignoresMerges: this.#ignoresMerges });
+    return new ByteBpe(this, this.#table, {
+      merges: this.#merges,
+      suffix: this.#suffix,
+      ignoresMerges: this.#ignoresMerges,
+    });
   }
 
   subdivide(words: Pieces): Pieces {
@@ -58,12 +70,13 @@ export class Bpe implements Model {
     return seams ? seams.subdivide(words) : words;
   }
 
-  encode(bytes: Uint8Array, start: number, end: number, tokens: TokenBuffer): void {
-    const whole = this.#ignoresMerges ? this.vocabulary.find(bytes, start, end) : NO_TOKEN;
-    if (whole !== NO_TOKEN) {
-      tokens.push(whole, end);
-      return;
-    }
+  encode(text: Text, start: number, end: number, tokens: TokenBuffer): void {
+    const whole = this.#ignoresMerges ? this.vocabulary.find(text.bytes, start, end) : NO_TOKEN;
+    if (whole === NO_TOKEN) this.#parts.encode(text, start, end, tokens);
+    else tokens.push(whole, end);
+  }
+
+  #merge({ bytes }: Text, start: number, end: number, tokens: TokenBuffer): void {
     const first = tokens.length;
     this.#pushSymbols(bytes, start, end, tokens);
     merge(this.#table, tokens, first, this.#dropout);

@@ -1,4 +1,4 @@
-import { LEAF, ROOT, type Trie } from "../../text/trie.js";
+import { NO_NODE, ROOT, type Trie } from "../../text/trie.js";
 import { charAt, charSize } from "../../text/utf8.js";
 
 export const UNKNOWN = -1;
@@ -15,7 +15,7 @@ export interface Path {
   readonly ids: Int32Array;
 }
 
-/** Visits every token that occurs in a word, by start and then by length. Positions count from `start`. */
+/** Visits every token that occurs in a word, by start and then by length. */
 export function forEachToken(
   { trie, scores, unknownScore }: Scored,
   word: Uint8Array,
@@ -24,11 +24,10 @@ export function forEachToken(
   for (let from = 0; from < word.length; from += charSize(word[from])) {
     const next = from + charSize(word[from]);
     if (trie.value(trie.step(ROOT, charAt(word, from))) < 0) visit(from, next, UNKNOWN, unknownScore);
-    for (let to = from, node = ROOT; node !== LEAF && to < word.length; ) {
-      const edge = trie.step(node, charAt(word, to));
-      const id = trie.value(edge);
+    for (let to = from, node = ROOT; node !== NO_NODE && to < word.length; ) {
+      node = trie.step(node, charAt(word, to));
       to += charSize(word[to]);
-      node = trie.child(edge);
+      const id = trie.value(node);
       if (id >= 0) visit(from, to, id, scores[id]);
     }
   }

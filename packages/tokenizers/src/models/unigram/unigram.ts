@@ -1,4 +1,5 @@
 import type { Fields } from "../../config/fields.js";
+import type { Text } from "../../text/text.js";
 import type { Model } from "../model.js";
 import type { TokenBuffer } from "../token-buffer.js";
 import { ByteFallback } from "../unknown-token.js";
@@ -37,7 +38,7 @@ export class Unigram implements Model {
     this.isRandom = this.#alpha !== 0;
   }
 
-  encode(bytes: Uint8Array, start: number, end: number, tokens: TokenBuffer): void {
+  encode({ bytes }: Text, start: number, end: number, tokens: TokenBuffer): void {
     const { starts, ids } = this.#choosePath(bytes, start, end);
     const unknown = this.verbatimId;
     const first = tokens.length;

@@ -1,4 +1,4 @@
-import { LEAF, ROOT } from "../../text/trie.js";
+import { NO_NODE, ROOT } from "../../text/trie.js";
 import { charAt, charSize } from "../../text/utf8.js";
 import { type Path, type Scored, UNKNOWN } from "./lattice.js";
 
@@ -15,29 +15,31 @@ export class Viterbi implements Path {
   }
 
   run({ trie, scores, unknownScore }: Scored, bytes: Uint8Array, start: number, end: number): this {
+    const { starts, ids } = this;
     const length = end - start;
     const best = this.#best;
     for (let to = 1; to <= length; to++) best[to] = -Infinity;
     for (let from = 0; from < length; ) {
       const before = best[from];
       const next = from + charSize(bytes[start + from]);
-      let edge = trie.step(ROOT, charAt(bytes, start + from));
-      if (trie.value(edge) < 0) this.#offer(from, next, UNKNOWN, unknownScore + before);
+      let node = trie.step(ROOT, charAt(bytes, start + from));
       for (let to = next; ; to += charSize(bytes[start + to])) {
-        const id = trie.value(edge);
-        if (id >= 0) this.#offer(from, to, id, scores[id] + before);
-        if (to === length || trie.child(edge) === LEAF) break;
-        edge = trie.step(trie.child(edge), charAt(bytes, start + to));
+        // A node without a value reads as `UNKNOWN`, which a single character can always be.
+        const id = trie.value(node);
+        if (id !== UNKNOWN || to === next) {
+          const score = (id === UNKNOWN ? unknownScore : scores[id]) + before;
+          if (score > best[to] || best[to] === -Infinity) {
+            best[to] = score;
+            starts[to] = from;
+            ids[to] = id;
+          }
+        }
+        if (to === length) break;
+        node = trie.step(node, charAt(bytes, start + to));
+        if (node === NO_NODE) break;
       }
       from = next;
     }
     return this;
-  }
-
-  #offer(from: number, to: number, id: number, score: number): void {
-    if (score <= this.#best[to] && this.#best[to] !== -Infinity) return;
-    this.#best[to] = score;
-    this.starts[to] = from;
-    this.ids[to] = id;
   }
 }

@@ -1,0 +1,47 @@
+import { lazy } from "../../lazy.js";
+import type { Text } from "../../text/text.js";
+import { charSize } from "../../text/utf8.js";
+import type { WordEncoder } from "../model.js";
+import type { TokenBuffer } from "../token-buffer.js";
+import { WordCache } from "../word-cache.js";
+import type { Seams } from "./seams.js";
+
+/** A word no longer than this is not worth cutting. */
+const SHORT_WORD = 6;
+
+/**
+ * Encodes a new word of a script without spaces, where a word is a whole clause, from its parts between seams.
+ * The parts have a cache of their own, as `ignore_merges` applies only to whole words.
+ */
+export class PartEncoder implements WordEncoder {
+  readonly #seams: () => Seams | false;
+  readonly #merger: WordEncoder;
+  readonly #cache = lazy(() => new WordCache(this.#merger, true));
+
+  constructor(seams: () => Seams | false, merger: WordEncoder) {
+    this.#seams = seams;
+    this.#merger = merger;
+  }
+
+  encode(text: Text, start: number, end: number, tokens: TokenBuffer): void {
+    const { bytes } = text;
+    const seams =
+      end - start > SHORT_WORD && (bytes[end - 1] | bytes[(start + end) >> 1]) >= 0x80 && this.#seams();
+    if (!seams) {
+      this.#merger.encode(text, start, end, tokens);
+      return;
+    }
+    const cache = this.#cache();
+    let partStart = start;
+    for (
+      let previous = start, at = start + charSize(bytes[start]);
+      at < end;
+      previous = at, at += charSize(bytes[at])
+    ) {
+      if (!seams.isSeam(bytes, previous, at)) continue;
+      cache.encodeWord(text, partStart, at, tokens);
+      partStart = at;
+    }
+    cache.encodeWord(text, partStart, end, tokens);
+  }
+}
