@@ -42,7 +42,8 @@ class CodecThread {
     if (!this.#staging || this.#staging.length < input.length) {
       this.#staging = new Uint8Array(new SharedArrayBuffer(input.length));
     }
-    this.#staging.set(input);
+    // `set` copies into shared memory a word at a time, where Buffer's `fill` uses memcpy.
+    if (input.length > 0) Buffer.from(this.#staging.buffer, 0, input.length).fill(input);
     return this.#staging.subarray(0, input.length);
   }
 
@@ -51,8 +52,8 @@ class CodecThread {
     this.#worker ??= new threads.Worker(new URL(WORKER_PATH, import.meta.url), { execArgv: [] });
     const worker = this.#worker;
     worker.ref();
-    worker.postMessage(job);
     try {
+      worker.postMessage(job);
       const [outcome] = await process.getBuiltinModule("node:events").once(worker, "message");
       worker.unref();
       this.#idleTimer = setTimeout(() => this.#stop(), IDLE_MS).unref();
@@ -76,7 +77,7 @@ function staysHere(compression: Compression | undefined, shape: Shape): boolean 
   return !threads || !compression || elementCount(shape) < MIN_BACKGROUND_ELEMENTS;
 }
 
-/** `serializeTensor`, on a worker thread in Node.js when a large tensor is compressed. */
+/** `serializeTensor`, on a worker thread in Node.js when a large tensor is compressed. Leave it unchanged meanwhile. */
 export async function serializeTensorAsync(
   tensor: Tensor,
   { signal, ...options }: SerializeOptions & { readonly signal?: AbortSignal } = {},

@@ -1,5 +1,14 @@
+import { invalidArgument, messageOf, PollenError } from "@pollen-ml/core";
 import protobuf from "protobufjs/light.js";
-import { alignedTensor, fieldHeader, joinPieces, LARGE_FIELD_BYTES, lengthOf } from "./wire.js";
+import {
+  alignedTensor,
+  checkTensor,
+  checkTensors,
+  fieldHeader,
+  joinPieces,
+  LARGE_FIELD_BYTES,
+  lengthOf,
+} from "./wire.js";
 
 /** hivemind's `CompressionType`, with its numbers on the wire. */
 export const Compression = {
@@ -74,7 +83,17 @@ const NO_BYTES = new Uint8Array(0);
 
 const types = schema.nested as Record<string, protobuf.Type>;
 const write = (name: string, message: object): Uint8Array => types[name].encode(message).finish();
-const read = <T>(name: string, bytes: Uint8Array) => types[name].decode(bytes) as T;
+
+function read<T>(name: string, bytes: Uint8Array): T {
+  try {
+    if (name === "Tensor") checkTensor(bytes);
+    else if (types[name].fields.tensors) checkTensors(bytes, tensors.id);
+    return types[name].decode(bytes) as T;
+  } catch (cause) {
+    if (cause instanceof PollenError) throw cause;
+    throw invalidArgument(`malformed ${name}: ${messageOf(cause)}`, { cause });
+  }
+}
 
 // Decoders copy the fields, because protobufjs leaves defaults on the prototype, where a spread misses them,
 // and gives an absent `bytes` field as an empty Array.

@@ -2,6 +2,7 @@ import { checkLimit, invalidArgument, type Limit, messageOf, PollenError } from 
 import { addExtension, Packr } from "msgpackr";
 import type { MessageCodec } from "./messages.js";
 import { EXTENSIONS, type Extension } from "./msgpack-extensions.js";
+import { scan, type Tally } from "./msgpack-scan.js";
 import { Float } from "./msgpack-types.js";
 
 const MAX_DEPTH: Limit = { name: "MAX_DEPTH", max: 100, unit: "levels" };
@@ -84,21 +85,21 @@ function prepare(value: unknown, depth: number): unknown {
   return new Map(Object.entries(value).map(([key, item]) => [key, inner(item)]));
 }
 
-function revive(value: unknown, depth: number): unknown {
+function revive(value: unknown, depth: number, tally: Tally): unknown {
   if (typeof value === "bigint") return Number.isSafeInteger(Number(value)) ? Number(value) : value;
   if (typeof value !== "object" || value === null) return value;
   if (value instanceof Uint8Array) return new Uint8Array(value.buffer, value.byteOffset, value.length);
   checkLimit("a msgpack value", depth, MAX_DEPTH);
-  const inner = (item: unknown) => revive(item, depth + 1);
+  const inner = (item: unknown) => revive(item, depth + 1, tally);
   if (Array.isArray(value)) return value.map(inner);
-  if (value instanceof Packed) return value.extension.fromContent(inner(unpack(value.bytes)));
-  if (!(value instanceof Map))
-    throw invalidArgument("msgpack holds an extension that hivemind does not write");
+  if (value instanceof Packed) return value.extension.fromContent(inner(unpack(value.bytes, tally)));
+  if (!(value instanceof Map)) throw invalidArgument("malformed msgpack: the byte 0xc1 is never used");
   const entries = Array.from(value, ([key, item]) => [inner(key), inner(item)] as const);
   return entries.every(([key]) => typeof key === "string") ? Object.fromEntries(entries) : new Map(entries);
 }
 
-function unpack(bytes: Uint8Array): unknown {
+function unpack(bytes: Uint8Array, tally: Tally): unknown {
+  scan(bytes, tally);
   // msgpackr stores a property on its input, so it gets a view of its own.
   return packr.unpack(bytes.subarray());
 }
@@ -111,7 +112,8 @@ export const msgpack: MessageCodec<unknown> = {
   encode: (value) => packr.pack(prepare(value, 0)),
   decode(bytes) {
     try {
-      return revive(unpack(bytes), 0);
+      const tally = { values: 0, objects: 0 };
+      return revive(unpack(bytes, tally), 0, tally);
     } catch (error) {
       if (error instanceof PollenError) throw error;
       throw invalidArgument(`malformed msgpack: ${messageOf(error)}`, { cause: error });

@@ -1,3 +1,4 @@
+import { checkLimit, type Limit } from "@pollen-ml/core";
 import protobuf from "protobufjs/light.js";
 
 // protobufjs copies a large field up to four times as its buffer grows. These helpers lay out a message as
@@ -50,4 +51,34 @@ export function alignedTensor(
     const filler = Array.from({ length: padding >> 1 }, (_, index) => FILLERS[index === 0 ? padding % 2 : 0]);
     return [header, Uint8Array.from(filler.flat()), bufferHeader, buffer, otherFields];
   }
+}
+
+// Two bytes on the wire make a tensor, and one a dimension, so both are counted before protobufjs builds them.
+const MAX_TENSORS: Limit = { name: "MAX_TENSORS", max: 16_384, unit: "tensors" };
+const MAX_TENSOR_HEADER: Limit = { name: "MAX_TENSOR_HEADER", max: 512, unit: "bytes besides its buffer" };
+
+function forEachField(bytes: Uint8Array, id: number, visit: (field: Uint8Array) => void): void {
+  for (const reader = protobuf.Reader.create(bytes); reader.pos < reader.len; ) {
+    const tag = reader.uint32();
+    if (tag === ((id << 3) | LENGTH_DELIMITED)) visit(reader.bytes());
+    else reader.skipType(tag & 7);
+  }
+}
+
+export function checkTensor(bytes: Uint8Array): void {
+  if (bytes.length <= MAX_TENSOR_HEADER.max) return;
+  let header = bytes.length;
+  forEachField(bytes, 1, (buffer) => {
+    header -= buffer.length;
+  });
+  checkLimit("a tensor", header, MAX_TENSOR_HEADER);
+}
+
+/** Checks the tensors that a message holds as field `id`. */
+export function checkTensors(bytes: Uint8Array, id: number): void {
+  let count = 0;
+  forEachField(bytes, id, (tensor) => {
+    checkLimit("a message", ++count, MAX_TENSORS);
+    checkTensor(tensor);
+  });
 }

@@ -2,7 +2,6 @@ import { invalidArgument } from "@pollen-ml/core";
 import { bytesOf } from "../../bytes.js";
 import { elementCount } from "../../tensor.js";
 import {
-  bucketize,
   CODEBOOK_BYTES,
   CODES,
   checkCodebookLength,
@@ -32,7 +31,30 @@ function dynamicCodebook(): Float32Array {
 }
 
 const CODEBOOK = dynamicCodebook();
-const BORDERS = CODEBOOK.subarray(1).map((code, index) => (code + CODEBOOK[index]) / 2);
+const scaled = new Float32Array(BLOCK);
+const scaledBits = new Int32Array(scaled.buffer);
+/** What is left of a float32 after this shift, its sign, exponent and 9 bits more, chooses its code. */
+const TABLE_SHIFT = 14;
+let codeTable: Uint8Array | undefined;
+
+/** The nearest code to the middle of each range of floats, which is under a seventh of a step wide. */
+function tabulateCodes(): Uint8Array {
+  const table = new Uint8Array(2 ** (32 - TABLE_SHIFT));
+  let code = 0;
+  for (let cell = 0; cell < table.length; cell++) {
+    scaledBits[0] = (cell << TABLE_SHIFT) | (1 << (TABLE_SHIFT - 1));
+    while (code < CODES - 1 && scaled[0] > (CODEBOOK[code] + CODEBOOK[code + 1]) / 2) code++;
+    while (code > 0 && scaled[0] < (CODEBOOK[code - 1] + CODEBOOK[code]) / 2) code--;
+    table[cell] = code;
+  }
+  return table;
+}
+
+function quantize(values: Float32Array, scale: number, table: Uint8Array, codes: Uint8Array): void {
+  const count = values.length;
+  for (let i = 0; i < count; i++) scaled[i] = values[i] * scale;
+  for (let i = 0; i < count; i++) codes[i] = table[scaledBits[i] >>> TABLE_SHIFT];
+}
 
 function largestMagnitude(values: Float32Array): number {
   // Without their signs, floats order as their bits do, with NaN on top.
@@ -52,6 +74,7 @@ function largestMagnitude(values: Float32Array): number {
 /** Layout: the number of blocks, the codebook's length, each block's scale, the codebook, each element's code. */
 export const blockwise: Compressor = {
   compress(values) {
+    codeTable ??= tabulateCodes();
     const blocks = Math.ceil(values.length / BLOCK);
     const codebookOffset = SCALES_OFFSET + blocks * 4;
     const buffer = new Uint8Array(codebookOffset + CODEBOOK_BYTES + values.length);
@@ -64,7 +87,7 @@ export const blockwise: Compressor = {
       const source = values.subarray(start, start + BLOCK);
       scales[block] = largestMagnitude(source);
       checkFinite(scales[block]);
-      bucketize(source, 1 / (scales[block] || 1), BORDERS, codes.subarray(start));
+      quantize(source, 1 / (scales[block] || 1), codeTable, codes.subarray(start));
     }
     return buffer;
   },

@@ -1,5 +1,4 @@
 import {
-  bucketize,
   CODEBOOK_BYTES,
   CODES,
   checkCodebookLength,
@@ -70,11 +69,26 @@ function sample(values: Float32Array): Float32Array {
   return samples;
 }
 
+/** Gives each value the number of the 255 sorted `borders` below it, by a search without branches. */
+function bucketize(values: Float32Array, borders: Float32Array, codes: Uint8Array): void {
+  for (let i = 0, count = values.length; i < count; i++) {
+    const value = values[i];
+    let code = +(value > borders[127]) << 7;
+    code |= +(value > borders[code | 63]) << 6;
+    code |= +(value > borders[code | 31]) << 5;
+    code |= +(value > borders[code | 15]) << 4;
+    code |= +(value > borders[code | 7]) << 3;
+    code |= +(value > borders[code | 3]) << 2;
+    code |= +(value > borders[code | 1]) << 1;
+    codes[i] = code | +(value > borders[code]);
+  }
+}
+
 export const quantile = bucketMeans((values, codes) => {
   const sorted = sample(values).sort();
   const borders = Float32Array.from(
     { length: CODES - 1 },
     (_, index) => sorted[Math.floor(((index + 1) * sorted.length) / CODES)],
   );
-  bucketize(values, 1, borders, codes);
+  bucketize(values, borders, codes);
 });

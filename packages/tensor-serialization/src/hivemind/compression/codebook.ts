@@ -23,26 +23,6 @@ export function readFloats(buffer: Uint8Array, offset: number, count: number): F
   return elementsOf("FP32", buffer.subarray(offset, offset + count * 4));
 }
 
-/** Gives each scaled value the number of the 255 sorted `borders` below it, by a search without branches. */
-export function bucketize(
-  values: Float32Array,
-  scale: number,
-  borders: Float32Array,
-  codes: Uint8Array,
-): void {
-  for (let i = 0; i < values.length; i++) {
-    const value = values[i] * scale;
-    let code = +(value > borders[127]) << 7;
-    code |= +(value > borders[code | 63]) << 6;
-    code |= +(value > borders[code | 31]) << 5;
-    code |= +(value > borders[code | 15]) << 4;
-    code |= +(value > borders[code | 7]) << 3;
-    code |= +(value > borders[code | 3]) << 2;
-    code |= +(value > borders[code | 1]) << 1;
-    codes[i] = code | +(value > borders[code]);
-  }
-}
-
 export function lookUp(codes: Uint8Array, codebook: Float32Array, scale: number, values: Float32Array): void {
-  for (let i = 0; i < codes.length; i++) values[i] = codebook[codes[i]] * scale;
+  for (let i = 0, count = codes.length; i < count; i++) values[i] = codebook[codes[i]] * scale;
 }

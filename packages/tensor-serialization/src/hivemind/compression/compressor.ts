@@ -32,7 +32,7 @@ export function moments(values: Float32Array): { mean: number; squaredDeviations
   const origin = values[0] ?? 0;
   let sum = 0;
   let squares = 0;
-  for (let i = 0; i < values.length; i++) {
+  for (let i = 0, count = values.length; i < count; i++) {
     const offset = values[i] - origin;
     sum += offset;
     squares += offset * offset;

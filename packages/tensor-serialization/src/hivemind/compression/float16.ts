@@ -7,12 +7,18 @@ import { type Compressor, checkBufferLength, moments } from "./compressor.js";
 const FLOAT16_INFINITY = 0x7c00;
 const FLOAT32_EPSILON = 2 ** -23;
 
+/** Whether any has the largest exponent. Adding one to that exponent carries into the sign, two halves at a time. */
+function hasNonFinite(halves: Uint16Array): boolean {
+  const pairs = new Int32Array(halves.buffer, halves.byteOffset, halves.length >> 1);
+  let carries = (halves[halves.length - 1] & FLOAT16_INFINITY) + 0x400;
+  for (let i = 0, count = pairs.length; i < count; i++) carries |= (pairs[i] & 0x7c007c00) + 0x04000400;
+  return (carries & 0x80008000) !== 0;
+}
+
 /** Turns infinities into the largest finite value, which is the bit pattern just below. */
 function clampInfinities(halves: Uint16Array): Uint16Array {
-  for (let i = 0; i < halves.length; i++) {
-    if ((halves[i] & 0x7fff) === FLOAT16_INFINITY) halves[i] -= 1;
-  }
-  return halves;
+  if (!hasNonFinite(halves)) return halves;
+  return halves.map((half) => ((half & 0x7fff) === FLOAT16_INFINITY ? half - 1 : half));
 }
 
 export const float16: Compressor = {
@@ -35,7 +41,7 @@ function affine(
   scale: number,
   after: number,
 ): void {
-  for (let i = 0; i < source.length; i++) target[i] = (source[i] + before) * scale + after;
+  for (let i = 0, count = source.length; i < count; i++) target[i] = (source[i] + before) * scale + after;
 }
 
 /** Layout: each row standardised, as float16; then the rows' means and standard deviations, as float32. */
