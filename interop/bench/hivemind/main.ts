@@ -8,6 +8,8 @@ import { type Comparison, comparisonTable, formatFigure, median, percentile } fr
 const ROUNDS = 3;
 const SECONDS = Number(process.env.BENCH_SECONDS ?? 1);
 const DHT_PEERS = 8;
+/** Eight processes compile their hot code on the same cores. */
+const DHT_WARM_UPS = 6;
 const P99_TARGET_MS = 10;
 
 const here = (name: string) => join(import.meta.dirname, name);
@@ -33,19 +35,20 @@ async function connected(client: Agent, server: Agent): Promise<Agent> {
 const bothPairs = () =>
   Promise.all([connected(startPollen(), startPollen()), connected(startHivemind(), startHivemind())]);
 
-/** The median of rounds that alternate between the two sides, after a round to warm up. */
+/** The median of rounds that alternate between the two sides, after the rounds that warm up. */
 async function compare(
   sides: Agent[],
   command: string,
   args: object = {},
+  warmUps = 1,
 ): Promise<{ ours: number; peer: number }> {
   const figures: number[][] = [[], []];
-  for (let round = 0; round <= ROUNDS; round++) {
+  for (let round = 0; round < warmUps + ROUNDS; round++) {
     for (const [index, side] of sides.entries()) {
       figures[index].push(await side.call(command, { seconds: SECONDS, ...args }));
     }
   }
-  const [ours, peer] = figures.map((rounds) => median(rounds.slice(1)));
+  const [ours, peer] = figures.map((rounds) => median(rounds.slice(warmUps)));
   return { ours, peer };
 }
 
@@ -127,7 +130,7 @@ const CASES: Record<string, (report: Report) => Promise<void>> = {
         name,
         unit: "keys/s",
         target: 3,
-        ...(await compare(sides, `dht_${operation}`, { callers: 1 })),
+        ...(await compare(sides, `dht_${operation}`, { callers: 1 }, DHT_WARM_UPS)),
       });
     }
   },
@@ -155,15 +158,16 @@ const CASES: Record<string, (report: Report) => Promise<void>> = {
 
   async codecs(report) {
     const sides = [startPollen(), startHivemind()];
+    const measure = async (name: string, target: number | undefined, args: object) => {
+      const figures = await compare(sides, "codec", { seconds: SECONDS / 2, shape: [4096, 1024], ...args });
+      report({ name, unit: "MB/s", target, ...figures });
+    };
     for (const [name, compression] of Object.entries(Compression)) {
       const target = name === "NONE" || name === "QUANTILE_8BIT" ? 2 : 0.5;
-      const figures = await compare(sides, "codec", {
-        seconds: SECONDS / 2,
-        compression,
-        shape: [4096, 1024],
-      });
-      report({ name: `${name}, 16 MiB`, unit: "MB/s", target, ...figures });
+      await measure(`${name}, 16 MiB`, target, { compression });
     }
+    await measure("NONE, 16 MiB, through protobuf bytes", 2, { compression: Compression.NONE, wire: true });
+    await measure("FLOAT16, 16 KiB", undefined, { compression: Compression.FLOAT16, shape: [1, 4096] });
   },
 };
 

@@ -14,6 +14,7 @@ from hivemind.compression import deserialize_torch_tensor, serialize_torch_tenso
 from hivemind.dht.node import DHTNode
 from hivemind.p2p import P2P, P2PContext, PeerID, ServicerBase
 from hivemind.proto.runtime_pb2 import ExpertInfo as Message
+from hivemind.proto.runtime_pb2 import ExpertResponse
 from hivemind.utils import get_dht_time
 
 SMALL = Message(serialized_info=bytes(64))
@@ -138,11 +139,14 @@ async def dht_get(seconds, callers):
     return await rate(step, seconds, callers)
 
 
-async def codec(seconds, compression, shape):
+async def codec(seconds, compression, shape, wire=False):
     tensor = state.setdefault(str(shape), torch.randn(shape))
 
     async def step():
-        state["decoded"] = deserialize_torch_tensor(serialize_torch_tensor(tensor, compression))
+        message = serialize_torch_tensor(tensor, compression)
+        if wire:
+            [message] = ExpertResponse.FromString(ExpertResponse(tensors=[message]).SerializeToString()).tensors
+        state["decoded"] = deserialize_torch_tensor(message)
 
     result = await rate(step, seconds)
     assert (state["decoded"] - tensor).square().mean().sqrt() < 0.05

@@ -7,6 +7,7 @@ import {
   type Compression,
   deserializeTensorAsync,
   type ExpertInfo,
+  ExpertResponse,
   serializeTensorAsync,
 } from "@pollen-ml/tensor-serialization/hivemind";
 import { Bench, connect, SMALL } from "./service.js";
@@ -134,10 +135,12 @@ const commands = {
     seconds,
     compression,
     shape,
+    wire,
   }: {
     seconds: number;
     compression: Compression;
     shape: number[];
+    wire?: boolean;
   }) {
     if (`${input?.shape}` !== `${shape}`) {
       input = new Tensor("FP32", shape, new Float32Array(shape[0] * shape[1]).map(randomNormal));
@@ -145,9 +148,13 @@ const commands = {
     const tensor = input as Tensor<"FP32">;
     let decoded = tensor;
     const result = await rate(async () => {
-      decoded = (await deserializeTensorAsync(
-        await serializeTensorAsync(tensor, { compression }),
-      )) as typeof tensor;
+      let message = await serializeTensorAsync(tensor, { compression });
+      if (wire) {
+        [message] = ExpertResponse.decode(
+          ExpertResponse.encode({ tensors: [message], metadata: new Uint8Array() }),
+        ).tensors;
+      }
+      decoded = (await deserializeTensorAsync(message)) as typeof tensor;
     }, seconds);
     let squares = 0;
     for (let i = 0; i < tensor.data.length; i++) squares += (decoded.data[i] - tensor.data[i]) ** 2;

@@ -3,18 +3,18 @@ export { type CreateDhtOptions, createDht, type Dht } from "./dht/dht.js";
 export { dhtId } from "./dht/ids.js";
 export type { LookupResult } from "./dht/lookup.js";
 export { type DhtMessageEvent, MemoryDhtNetwork } from "./dht/memory-network.js";
-export {
-  type DhtEntry,
-  DhtNode,
-  type DhtNodeOptions,
-  type DhtOptions,
-  type DhtValue,
-  type GetOptions,
-  type StoreOptions,
-} from "./dht/node.js";
+export { DhtNode } from "./dht/node.js";
 export { peerSubkey, rsaSubkey } from "./dht/ownership.js";
 export { type DhtMethod, DhtProtocol, type DhtTransport } from "./dht/protocol.js";
 export type { DhtRecord } from "./dht/records.js";
+export type {
+  DhtEntry,
+  DhtNodeOptions,
+  DhtOptions,
+  DhtValue,
+  GetOptions,
+  StoreOptions,
+} from "./dht/types.js";
 export type { RecordValidator } from "./dht/validators.js";
 export { JoinError, type JoinFailure, RemoteError } from "./errors.js";
 export { createPeer, type Peer, type PeerOptions, type Registration } from "./peer.js";

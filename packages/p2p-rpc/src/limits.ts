@@ -3,7 +3,7 @@ import { invalidArgument } from "@pollen-ml/core";
 export interface Limits {
   /** The largest message in either direction. Default 64 MiB. Stream anything larger in parts. */
   readonly maxMessageBytes: number;
-  /** Received bytes that one connection's calls may hold before they are read. Default 512 MiB. */
+  /** What one connection's calls may hold of unread input, and as much again of unsent replies. Default 512 MiB. */
   readonly maxBufferedBytes: number;
 }
 

@@ -2,7 +2,16 @@ import { generateKeyPairSync } from "node:crypto";
 import { generateKeyPair } from "@libp2p/crypto/keys";
 import { describe, expect, test } from "vitest";
 import { compareDistance } from "../src/dht/ids.js";
-import { createDht, dhtId, MemoryDhtNetwork, msgpack, peerSubkey, rsaSubkey } from "../src/index.js";
+import {
+  bytes,
+  createDht,
+  defineService,
+  dhtId,
+  MemoryDhtNetwork,
+  msgpack,
+  peerSubkey,
+  rsaSubkey,
+} from "../src/index.js";
 import { eventually, startPeer } from "./support.js";
 
 const ttl = { ttlSeconds: 600 };
@@ -237,6 +246,25 @@ describe("in memory", () => {
     ]);
   });
 
+  test("a store in a small network skips its look-up, unless a holder has just gone", async () => {
+    const methods = [];
+    const { nodes, network } = await simulate(
+      8,
+      { replicas: 1 },
+      { onMessage: ({ method }) => methods.push(method) },
+    );
+    const [writer] = nodes;
+    await writer.store("first", 0, ttl);
+    methods.length = 0;
+    for (let key = 0; key < 20; key++) await writer.store(key, key, ttl);
+    expect(new Set(methods)).toEqual(new Set(["rpc_store"]));
+    for (const { peerId } of nodes.slice(4)) network.nodes.delete(peerId);
+    for (let key = 20; key < 40; key++) {
+      expect(await writer.store(key, key, ttl)).toBe(true);
+      expect((await nodes[1].get(key)).value).toBe(key);
+    }
+  });
+
   test("a node whose clock is off cannot join", async () => {
     const { add, clock } = await simulate(2);
     await expect(add({ now: () => clock.time - 10 })).rejects.toMatchObject({
@@ -264,6 +292,19 @@ describe("over libp2p", () => {
     expect(found.map((record) => record?.value)).toEqual(keys.map((_, index) => index));
     expect(await survivors[0].dht.get("brief")).toBeUndefined();
   }, 180_000);
+
+  test("large records stored together are split, and a message over 4 MiB is refused unread", async () => {
+    const server = await startPeer();
+    const holder = await createDht(server);
+    const client = await startPeer({ initialPeers: server.addresses });
+    const writer = await createDht(client, { clientMode: true, timeoutMs: 60_000 });
+    const stored = await Promise.all([1, 2, 3].map((key) => writer.store(key, new Uint8Array(2 ** 21), ttl)));
+    expect(stored).toEqual([true, true, true]);
+    expect(holder.storedBytes).toBeGreaterThan(3 * 2 ** 21);
+    const raw = defineService("DHTProtocol", { rpc_find: { request: bytes, response: bytes } });
+    const emptyKeys = Buffer.alloc(5 * 2 ** 20, Uint8Array.of(0x12, 0));
+    await expect(raw.getStub(client, server.id).rpc_find(emptyKeys)).rejects.toThrow(/a DHT message has/);
+  });
 
   test("a DHT that starts first meets one that starts later, and stops with its peer", async () => {
     const late = await startPeer();

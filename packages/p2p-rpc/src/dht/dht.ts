@@ -3,8 +3,9 @@ import { checkPositive } from "../limits.js";
 import type { Peer, Registration } from "../peer.js";
 import { throwIfAborted } from "../rpc/cancellation.js";
 import { methodsOf } from "../rpc/service.js";
-import { DhtNode, type DhtOptions } from "./node.js";
+import { DhtNode } from "./node.js";
 import { DhtProtocol, type DhtTransport } from "./protocol.js";
+import type { DhtOptions } from "./types.js";
 
 export interface CreateDhtOptions extends DhtOptions {
   /** How long another node has to answer. Default 3,000, as in hivemind. */

@@ -2,8 +2,9 @@ import { createHash } from "node:crypto";
 import { peerIdFromPrivateKey } from "@libp2p/peer-id";
 import { unavailable } from "../errors.js";
 import type { Codec } from "../rpc/codecs.js";
-import { DhtNode, type DhtNodeOptions } from "./node.js";
+import { DhtNode } from "./node.js";
 import { type DhtMethod, DhtProtocol, type DhtTransport, peerIdFromBytes } from "./protocol.js";
+import type { DhtNodeOptions } from "./types.js";
 
 export interface DhtMessageEvent {
   readonly from: string;

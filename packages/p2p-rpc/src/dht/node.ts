@@ -1,5 +1,3 @@
-import type { KeyObject } from "node:crypto";
-import type { PrivateKey } from "@libp2p/interface";
 import { checkLimit, invalidArgument, PollenError } from "@pollen-ml/core";
 import { msgpack } from "@pollen-ml/tensor-serialization/hivemind";
 import { clockSkew, clockSkewError, unavailable } from "../errors.js";
@@ -7,69 +5,20 @@ import { checkPositive } from "../limits.js";
 import { abortable, throwIfAborted } from "../rpc/cancellation.js";
 import { Contacts } from "./contacts.js";
 import { compareDistance, type DhtId, dhtId } from "./ids.js";
-import { type LookupResult, lookUp } from "./lookup.js";
+import { type Candidate, type LookupResult, lookUp } from "./lookup.js";
 import { peerOwnership, peerSubkey, rsaOwnership } from "./ownership.js";
-import type { DhtTransport, FindResult } from "./protocol.js";
+import type { FindResult } from "./protocol.js";
 import { type CheckedRecord, RecordSet } from "./record-set.js";
-import { fromFindResult, isPlain, PLAIN } from "./records.js";
+import { type DhtRecord, fromFindResult, isPlain, PLAIN } from "./records.js";
 import { repairs } from "./replication.js";
 import type { Contact } from "./routing-table.js";
 import { DhtServicer } from "./servicer.js";
-import { MAX_KEY_BYTES, Storage, type StorageLimits, sizeOf } from "./storage.js";
-import { type RecordValidator, Validators } from "./validators.js";
-
-export interface DhtOptions extends Partial<StorageLimits> {
-  /** Reads and writes, but holds nothing and serves nothing. Default false. */
-  readonly clientMode?: boolean;
-  /** Nodes that hold each record. Default 12, so that any 11 can be lost at once. */
-  readonly replicas?: number;
-  /** Kademlia's k: contacts in each bucket, and nodes that a look-up ends on. Default 20. */
-  readonly bucketSize?: number;
-  /** Run after the checks of ownership, which are always on. */
-  readonly validators?: readonly RecordValidator[];
-  /** Signs records whose subkey holds `rsaSubkey(rsaKey)`, as hivemind's `RSASignatureValidator` does. */
-  readonly rsaKey?: KeyObject;
-}
-
-export interface DhtNodeOptions extends DhtOptions {
-  readonly peerId: string;
-  readonly transport: DhtTransport;
-  /** The key behind `peerId`, needed to write owned records. */
-  readonly privateKey?: PrivateKey;
-  /** Unix seconds. A simulation brings its own clock. */
-  readonly now?: () => number;
-}
-
-export interface StoreOptions {
-  /** Give this or `expirationTime`. */
-  readonly ttlSeconds?: number;
-  /** Unix seconds. A record replaces another only if it expires later. */
-  readonly expirationTime?: number;
-  /** Stores beside the key's other subkeys. Any msgpack value but nil. */
-  readonly subkey?: unknown;
-  /** Stores under this peer's own subkey, signed, so that no one else can write or replace it. */
-  readonly owned?: boolean;
-  readonly signal?: AbortSignal;
-}
-
-export interface GetOptions {
-  /** Asks all the replicas and merges their answers (default). If false, takes the first that has anything. */
-  readonly latest?: boolean;
-  readonly signal?: AbortSignal;
-}
-
-export interface DhtValue {
-  readonly value: unknown;
-  readonly expirationTime: number;
-}
-
-export interface DhtEntry extends DhtValue {
-  readonly subkey: unknown;
-  /** Who signed it, if it is owned: a peer id, or hivemind's `ssh-rsa …` key. */
-  readonly owner?: string;
-}
+import { MAX_KEY_BYTES, Storage, sizeOf } from "./storage.js";
+import type { DhtEntry, DhtNodeOptions, DhtValue, GetOptions, StoreOptions } from "./types.js";
+import { Validators } from "./validators.js";
 
 const QUIET_CONTACT_SECONDS = 60;
+const SURVEY_SECONDS = 1;
 /** The smallest step that Unix seconds in a double can be relied on to take. */
 const TICK_SECONDS = 1e-6;
 
@@ -80,7 +29,7 @@ export class DhtNode {
   readonly servicer: DhtServicer;
   readonly #nodeId: DhtId;
   readonly #replicas: number;
-  readonly #width: number;
+  readonly #bucketSize: number;
   readonly #clientMode: boolean;
   readonly #canOwn: boolean;
   readonly #now: () => number;
@@ -89,6 +38,7 @@ export class DhtNode {
   readonly #validators: Validators;
   #lastWriteTime = 0;
   #closed = false;
+  #surveyedAt = -Infinity;
 
   constructor(options: DhtNodeOptions) {
     const { peerId, transport, replicas = 12, bucketSize = 20, clientMode = false } = options;
@@ -101,7 +51,7 @@ export class DhtNode {
     this.peerId = peerId;
     this.#nodeId = dhtId(peerId);
     this.#replicas = replicas;
-    this.#width = Math.max(bucketSize, replicas);
+    this.#bucketSize = bucketSize;
     this.#clientMode = clientMode;
     this.#canOwn = options.privateKey !== undefined;
     this.#now = now;
@@ -185,17 +135,16 @@ export class DhtNode {
         "the record is owned by someone else, or a validator refuses it",
       );
     }
+    this.#checkOpen(options.signal);
+    const { table } = this.#contacts;
+    if (this.#knowsEveryone()) {
+      const known = table.contacts;
+      const stored = await this.#replicate(record, known, options.signal);
+      // A holder that has just gone is replaced by the next nearest, which takes a look-up.
+      if (known.every(({ peerId }) => !table.isSilent(peerId))) return stored;
+    }
     const { nearest } = await this.#lookUp(record.key, options.signal);
-    const self = this.#clientMode ? [] : [{ peerId: this.peerId, nodeId: this.#nodeId }];
-    const holders = [...nearest, ...self].sort((a, b) => compareDistance(record.key, a.nodeId, b.nodeId));
-    const storing = holders
-      .slice(0, this.#replicas)
-      .map(({ peerId }) =>
-        peerId === this.peerId
-          ? this.#storage.put(this.#validators.withOwner(record), peerId, this.#now())
-          : this.#contacts.store(peerId, record),
-      );
-    return (await abortable(Promise.all(storing), options.signal)).includes(true);
+    return this.#replicate(record, nearest, options.signal);
   }
 
   /** The key's plain value. For a key that holds subkeys, use `getEntries`. */
@@ -217,6 +166,28 @@ export class DhtNode {
   /** Makes reads and writes fail, where they would otherwise see only this node's share. */
   protected close(): void {
     this.#closed = true;
+  }
+
+  /**
+   * A look-up that ends on fewer nodes than fill a bucket has met them all, and the table has room for each.
+   * In a network that small a new node introduces itself to all but clients, so another look-up would find no more.
+   */
+  #knowsEveryone(): boolean {
+    const recent = Math.abs(this.#now() - this.#surveyedAt) < SURVEY_SECONDS;
+    return recent && !this.#clientMode && this.#contacts.table.size < this.#bucketSize;
+  }
+
+  async #replicate(record: DhtRecord, nearest: readonly Candidate[], signal?: AbortSignal): Promise<boolean> {
+    const self = this.#clientMode ? [] : [{ peerId: this.peerId, nodeId: this.#nodeId }];
+    const holders = [...nearest, ...self].sort((a, b) => compareDistance(record.key, a.nodeId, b.nodeId));
+    const storing = holders
+      .slice(0, this.#replicas)
+      .map(({ peerId }) =>
+        peerId === this.peerId
+          ? this.#storage.put(this.#validators.withOwner(record), peerId, this.#now())
+          : this.#contacts.store(peerId, record),
+      );
+    return (await abortable(Promise.all(storing), signal)).includes(true);
   }
 
   #checkOpen(signal: AbortSignal | undefined): void {
@@ -262,12 +233,13 @@ export class DhtNode {
     const search = lookUp({
       target,
       seeds,
-      width: this.#width,
+      width: Math.max(this.#bucketSize, this.#replicas),
       ask,
       isDone: () => signal?.aborted || isDone(),
     });
     const result = await abortable(search, signal);
     this.#checkOpen(signal);
+    if (!isDone() && result.nearest.length < this.#bucketSize) this.#surveyedAt = this.#now();
     if (this.#clientMode && result.nearest.length === 0) throw unavailable("no DHT node answers");
     return result;
   }

@@ -1,7 +1,7 @@
-import { invalidArgument } from "@pollen-ml/core";
+import { checkLimit, invalidArgument, type Limit } from "@pollen-ml/core";
 import { base58btc } from "multiformats/bases/base58";
 import protobufjs from "protobufjs/light.js";
-import { protobuf } from "../rpc/codecs.js";
+import { type Codec, protobuf } from "../rpc/codecs.js";
 import { builtIn, defineService } from "../rpc/service.js";
 
 /** The sender's node id. A node in client mode leaves it out, and so stays out of routing tables. */
@@ -89,7 +89,17 @@ const schema = protobufjs.Root.fromJSON({
   },
 });
 
-const message = <T>(name: string) => protobuf<T>(schema.lookupType(name));
+/** What hivemind carries. It holds between Pollen peers too, as a list decodes to many times its size. */
+const MESSAGE_LIMIT: Limit = { name: "MESSAGE_LIMIT", max: 4 * 2 ** 20, unit: "bytes" };
+
+function message<T>(name: string): Codec<T> {
+  const codec = protobuf<T>(schema.lookupType(name));
+  const checked = (bytes: Uint8Array) => {
+    checkLimit("a DHT message", bytes.length, MESSAGE_LIMIT);
+    return bytes;
+  };
+  return { encode: (value) => checked(codec.encode(value)), decode: (bytes) => codec.decode(checked(bytes)) };
+}
 
 export const DhtProtocol = builtIn(
   defineService("DHTProtocol", {

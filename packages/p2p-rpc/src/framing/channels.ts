@@ -4,7 +4,7 @@ import { unavailable } from "../errors.js";
 import { type Limits, MAX_CONCURRENT_CALLS } from "../limits.js";
 import type { Remote } from "../network/addresses.js";
 import type { Dialer } from "../network/dialer.js";
-import type { Budget, Call } from "../rpc/call.js";
+import type { Attempt, Budget, Call } from "../rpc/call.js";
 import { notServed, type Server } from "../rpc/server.js";
 import type { Method } from "../rpc/types.js";
 import { StreamingCall } from "./hivemind/streaming.js";
@@ -61,11 +61,11 @@ export class Channels {
     if (this.#protocols.delete(method.handle)) await this.#libp2p.unhandle(method.handle);
   }
 
-  readonly open = (remote: Remote, method: Method, deadline: number): Call | Promise<Call> => {
+  readonly open = (remote: Remote, method: Method, attempt: Attempt): Call | Promise<Call> => {
     if (this.#stopped) throw this.#stopped;
     return (
-      this.#outbound.get(remote.id)?.open(method.handle, deadline) ??
-      this.#dialAndOpen(remote, method, deadline)
+      this.#outbound.get(remote.id)?.open(method.handle, attempt) ??
+      this.#dialAndOpen(remote, method, attempt)
     );
   };
 
@@ -84,12 +84,13 @@ export class Channels {
     this.#protocols.add(protocol);
   }
 
-  async #dialAndOpen(remote: Remote, method: Method, deadline: number, mayRedial = true): Promise<Call> {
+  async #dialAndOpen(remote: Remote, method: Method, attempt: Attempt, mayRedial = true): Promise<Call> {
     let connection: Connection | undefined;
     try {
       connection = await this.#dialer.connect(remote);
       const session = this.#outbound.get(remote.id) ?? (await this.#negotiate(connection));
-      if (session) return await session.open(method.handle, deadline);
+      if (attempt.failure) throw attempt.failure;
+      if (session) return await session.open(method.handle, attempt);
       return this.#addStreamCall(
         await connection.newStream(method.handle, STREAM_OPTIONS),
         connection,
@@ -101,7 +102,7 @@ export class Channels {
       // A connection can look open for a moment after it has died. Nothing was sent, so another try is safe.
       if (mayRedial && connection && (connection.status !== "open" || isClosed(error))) {
         connection.abort(error as Error);
-        return this.#dialAndOpen(remote, method, deadline, false);
+        return this.#dialAndOpen(remote, method, attempt, false);
       }
       throw unavailable(`cannot call ${remote.id}`, error);
     }
@@ -128,7 +129,7 @@ export class Channels {
   }
 
   #budgetOf(connection: Connection): Budget {
-    const budget = this.#budgets.get(connection) ?? { limits: this.#limits, used: 0 };
+    const budget = this.#budgets.get(connection) ?? { limits: this.#limits, used: 0, unsent: 0 };
     this.#budgets.set(connection, budget);
     return budget;
   }

@@ -1,10 +1,23 @@
 import { invalidArgument, limitExceeded, PollenError } from "@pollen-ml/core";
 import { type Limits, MESSAGE_OVERHEAD_BYTES } from "../limits.js";
 
-/** The received bytes that the calls of one connection hold between them. */
+/** The bytes that the calls of one connection hold between them. */
 export interface Budget {
   readonly limits: Limits;
+  /** Received and not yet read. */
   used: number;
+  /** Replies that wait for the caller to take them. */
+  unsent: number;
+}
+
+/** A call that has yet to open. */
+export interface Attempt {
+  /** On `performance.now()`. */
+  readonly deadline: number;
+  /** Set once the caller has given up. */
+  failure?: PollenError;
+  /** Set by the queue that it waits in. */
+  leaveQueue?(): void;
 }
 
 interface Reader {
@@ -26,6 +39,7 @@ export abstract class Call {
   readonly #budget: Budget;
   #inbox: Uint8Array[] = [];
   #reader?: Reader;
+  #unsentBytes = 0;
   #closeListeners?: (() => void)[];
 
   constructor(budget: Budget) {
@@ -92,15 +106,7 @@ export abstract class Call {
   protected admit(length: number): boolean {
     const budget = this.#budget;
     const cost = length + MESSAGE_OVERHEAD_BYTES;
-    const max = budget.limits.maxBufferedBytes;
-    let refusal = this.#checkSize(length);
-    if (!refusal && budget.used + cost > max) {
-      refusal = limitExceeded("unread input", budget.used + cost, {
-        name: "maxBufferedBytes",
-        max,
-        unit: "bytes",
-      });
-    }
+    const refusal = this.#checkSize(length) ?? this.#checkBuffered("unread input", budget.used + cost);
     if (refusal) {
       this.abort(refusal);
       return false;
@@ -108,6 +114,20 @@ export abstract class Call {
     budget.used += cost;
     this.unreadBytes += cost;
     return true;
+  }
+
+  /** Counts a reply until `releaseReplies`. Throws if the caller asks for much more than it reads. */
+  protected holdReply(length: number): void {
+    const budget = this.#budget;
+    const refusal = budget.unsent > 0 && this.#checkBuffered("unsent output", budget.unsent + length);
+    if (refusal) throw refusal;
+    budget.unsent += length;
+    this.#unsentBytes += length;
+  }
+
+  protected releaseReplies(): void {
+    this.#budget.unsent -= this.#unsentBytes;
+    this.#unsentBytes = 0;
   }
 
   protected get hasUnreadMessages(): boolean {
@@ -133,6 +153,12 @@ export abstract class Call {
     const max = this.#budget.limits.maxMessageBytes;
     if (length <= max) return undefined;
     return limitExceeded("a message", length, { name: "maxMessageBytes", max, unit: "bytes" });
+  }
+
+  #checkBuffered(subject: string, bytes: number): PollenError | undefined {
+    const max = this.#budget.limits.maxBufferedBytes;
+    if (bytes <= max) return undefined;
+    return limitExceeded(subject, bytes, { name: "maxBufferedBytes", max, unit: "bytes" });
   }
 
   #wake(): void {

@@ -1,13 +1,13 @@
 import { invalidArgument, PollenError, toPollenError } from "@pollen-ml/core";
 import type { Remote } from "../network/addresses.js";
-import { Call } from "./call.js";
+import { type Attempt, Call } from "./call.js";
 import { throwIfAborted, watchSignal, watchTimeout } from "./cancellation.js";
 import { intercept } from "./interceptors.js";
 import { decodeMessage, encodeMessage, writeAll, writeOne } from "./messages.js";
 import type { CallOptions, Interceptor, Method, StubOptions } from "./types.js";
 
-/** Starts a call at once if it can, and otherwise after dialling. `deadline` is on `performance.now()`. */
-export type OpenCall = (remote: Remote, method: Method, deadline: number) => Call | Promise<Call>;
+/** Starts a call at once if it can, and otherwise after dialling. */
+export type OpenCall = (remote: Remote, method: Method, attempt: Attempt) => Call | Promise<Call>;
 
 /** The calling side of every stub of one peer. */
 export class Client {
@@ -77,11 +77,8 @@ export class Client {
       throw invalidArgument(`timeoutMs must be a number of at least 0, not ${timeoutMs}`);
     }
     const encoded = method.requestStream ? undefined : encodeMessage(method, "request", request);
-    const opening = this.#open(
-      remote,
-      method,
-      timeoutMs === undefined ? Infinity : performance.now() + timeoutMs,
-    );
+    const attempt: Attempt = { deadline: timeoutMs === undefined ? Infinity : performance.now() + timeoutMs };
+    const opening = this.#open(remote, method, attempt);
 
     let cancel: (error: PollenError) => void;
     const timer = watchTimeout(method.handle, timeoutMs, (error) => cancel(error));
@@ -100,13 +97,13 @@ export class Client {
     if (opening instanceof Call) return send(opening);
 
     return new Promise((resolve, reject) => {
-      let failure: PollenError | undefined;
       cancel = (error) => {
-        failure = error;
+        attempt.failure = error;
+        attempt.leaveQueue?.();
         unwatch();
         reject(error);
       };
-      opening.then((call) => (failure ? call.abort(failure) : resolve(send(call))), cancel);
+      opening.then((call) => (attempt.failure ? call.abort(attempt.failure) : resolve(send(call))), cancel);
     });
   }
 }

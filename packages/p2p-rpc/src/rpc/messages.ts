@@ -7,6 +7,11 @@ type Side = "request" | "response";
 const ENCODE_FAILURE: Record<Side, ErrorCode> = { request: "INVALID_ARGUMENT", response: "INTERNAL" };
 const DECODE_FAILURE: Record<Side, ErrorCode> = { request: "INVALID_ARGUMENT", response: "DATA_LOSS" };
 
+/** A codec's own limit keeps its code, so that the caller knows to send less. */
+function codeOf(cause: unknown, usual: ErrorCode): ErrorCode {
+  return cause instanceof PollenError && cause.code === "LIMIT_EXCEEDED" ? cause.code : usual;
+}
+
 export function encodeMessage(method: Method, side: Side, message: unknown): Uint8Array {
   try {
     const encoded = method[side].encode(message);
@@ -14,7 +19,7 @@ export function encodeMessage(method: Method, side: Side, message: unknown): Uin
     throw new TypeError("its codec did not return a Uint8Array");
   } catch (cause) {
     const problem = `cannot encode the ${side} of ${method.handle}: ${messageOf(cause)}`;
-    throw new PollenError(ENCODE_FAILURE[side], problem, { cause });
+    throw new PollenError(codeOf(cause, ENCODE_FAILURE[side]), problem, { cause });
   }
 }
 
@@ -23,7 +28,7 @@ export function decodeMessage(method: Method, side: Side, encoded: Uint8Array): 
     return method[side].decode(encoded);
   } catch (cause) {
     const problem = `cannot decode the ${side} of ${method.handle}: ${messageOf(cause)}`;
-    throw new PollenError(DECODE_FAILURE[side], problem, { cause });
+    throw new PollenError(codeOf(cause, DECODE_FAILURE[side]), problem, { cause });
   }
 }
 

@@ -28,7 +28,9 @@ export abstract class StreamCall extends Call {
     stream.maxReadBufferLength = MAX_PAUSED_BYTES;
     stream.addEventListener("message", (event) => this.#onData(event));
     stream.addEventListener("remoteCloseWrite", () => this.#onRemoteClose());
+    stream.addEventListener("idle", () => this.releaseReplies());
     stream.addEventListener("close", ({ error }) => {
+      this.releaseReplies();
       if (!this.closed && !this.#remoteClosed) this.close(unavailable("the stream was cut", error));
     });
     if (stream.remoteWriteStatus !== "writable") queueMicrotask(() => this.#cut());
@@ -38,6 +40,11 @@ export abstract class StreamCall extends Call {
   protected abstract parseFrame(): boolean;
   /** The server closed its side between two frames. */
   protected abstract onCleanClose(): void;
+
+  override write(message: Uint8Array): Promise<void> | undefined {
+    if (this.serving && !this.closed) this.holdReply(message.length);
+    return super.write(message);
+  }
 
   override whenWritable(): Promise<void> | undefined {
     const stream = this.#stream;

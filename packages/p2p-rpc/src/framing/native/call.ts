@@ -59,9 +59,12 @@ export class NativeCall extends Call {
   protected override sendMessage(message: Uint8Array): Promise<void> | undefined {
     const { writer } = this.#host;
     this.#credit -= message.length + MESSAGE_OVERHEAD_BYTES;
-    if (message.length > MAX_PAYLOAD_BYTES) return writer.transfer(this.#id, message);
-    writer.write(Frame.MESSAGE, this.#id, message);
-    return undefined;
+    if (message.length <= MAX_PAYLOAD_BYTES) {
+      writer.write(Frame.MESSAGE, this.#id, message);
+      return undefined;
+    }
+    if (this.#host.serving) this.holdReply(message.length);
+    return writer.transfer(this.#id, message).then(() => this.releaseReplies());
   }
 
   protected override sendEnd(): void {

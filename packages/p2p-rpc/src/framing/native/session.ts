@@ -2,7 +2,7 @@ import type { Stream } from "@libp2p/interface";
 import { invalidArgument, limitExceeded, type PollenError } from "@pollen-ml/core";
 import { unavailable } from "../../errors.js";
 import { MAX_CONCURRENT_CALLS } from "../../limits.js";
-import type { Budget, Call } from "../../rpc/call.js";
+import type { Attempt, Budget, Call } from "../../rpc/call.js";
 import type { Server } from "../../rpc/server.js";
 import { type CallHost, NativeCall } from "./call.js";
 import { Frame, readUint32, writeUint32 } from "./frames.js";
@@ -29,6 +29,8 @@ export class Session implements CallHost {
   readonly #options: SessionOptions;
   readonly #calls = new Map<number, NativeCall>();
   readonly #queued = new Set<() => void>();
+  /** Kept while the queue drains, because a new iterator steps over every entry that has been deleted. */
+  #turns?: Iterator<() => void>;
   #lastId = 0;
   #failure?: PollenError;
 
@@ -53,17 +55,12 @@ export class Session implements CallHost {
     if (stream.remoteWriteStatus !== "writable") queueMicrotask(lose);
   }
 
-  open(handle: string, deadline: number): Call | Promise<Call> {
+  open(handle: string, attempt: Attempt): Call | Promise<Call> {
     if (this.#failure) throw this.#failure;
-    if (this.#calls.size >= MAX_CONCURRENT_CALLS) {
-      return new Promise((resolve, reject) => {
-        this.#queued.add(() =>
-          this.#failure ? reject(this.#failure) : resolve(this.open(handle, deadline)),
-        );
-      });
-    }
+    if (this.#calls.size >= MAX_CONCURRENT_CALLS) return this.#enqueue(handle, attempt);
     do this.#lastId = (this.#lastId + 1) & 0x3fffffff;
     while (this.#calls.has(this.#lastId));
+    const { deadline } = attempt;
     const remaining = deadline === Infinity ? Infinity : Math.ceil(deadline - performance.now());
     const payload = openPayload(handle);
     writeUint32(payload, 0, remaining > MAX_TIMEOUT_MS ? 0 : Math.max(1, remaining));
@@ -74,7 +71,8 @@ export class Session implements CallHost {
   forget(id: number): void {
     this.#calls.delete(id);
     if (this.#queued.size === 0) return;
-    const [next] = this.#queued;
+    this.#turns ??= this.#queued.values();
+    const next = this.#turns.next().value;
     this.#queued.delete(next);
     next();
   }
@@ -89,6 +87,17 @@ export class Session implements CallHost {
     this.writer.flush();
     this.writer.stop();
     this.#options.stream.abort(error);
+  }
+
+  #enqueue(handle: string, attempt: Attempt): Promise<Call> {
+    return new Promise((resolve, reject) => {
+      const start = () => (this.#failure ? reject(this.#failure) : resolve(this.open(handle, attempt)));
+      this.#queued.add(start);
+      attempt.leaveQueue = () => {
+        this.#queued.delete(start);
+        this.#turns = undefined;
+      };
+    });
   }
 
   #add(id: number): NativeCall {
