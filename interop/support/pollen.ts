@@ -19,7 +19,13 @@ export interface RunningPollen {
 /** Runs `pollen serve` on free ports, in a data directory of its own unless one is given. */
 export async function startPollen(
   args: readonly string[],
-  options: { readonly dataDir?: string; readonly env?: NodeJS.ProcessEnv; readonly command?: string } = {},
+  options: {
+    readonly dataDir?: string;
+    readonly env?: NodeJS.ProcessEnv;
+    readonly command?: string;
+    /** What runs the command, such as a namespace's `prefix`. */
+    readonly prefix?: readonly string[];
+  } = {},
 ): Promise<RunningPollen> {
   const dataDir = options.dataDir ?? mkdtempSync(join(tmpdir(), "pollen-"));
   const env = {
@@ -27,9 +33,8 @@ export async function startPollen(
     ...Object.fromEntries(PORT_VARIABLES.map((name) => [name, "0"])),
     ...options.env,
   };
-  const service = new Service(options.command ?? pollenCommand, ["serve", ...args, "--data-dir", dataDir], {
-    env,
-  });
+  const [command, ...words] = [...(options.prefix ?? []), options.command ?? pollenCommand];
+  const service = new Service(command, [...words, "serve", ...args, "--data-dir", dataDir], { env });
   async function stop(): Promise<void> {
     await service.stop();
     if (!options.dataDir) rmSync(dataDir, { recursive: true, force: true });
