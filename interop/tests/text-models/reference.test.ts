@@ -11,11 +11,11 @@ const local = (...names) => names.map((name) => join(folder, name));
 const EMBEDDERS = [
   MINILM,
   "intfloat/e5-small-v2",
-  ...local("bert-cls", "distilbert-prompted", "xlm-roberta-joined", "roberta-bare"),
+  ...local("bert-cls", "distilbert-prompted", "xlm-roberta-joined", "roberta-bare", "mpnet-bare"),
 ];
 const RERANKERS = [
   "cross-encoder/ms-marco-MiniLM-L6-v2",
-  ...local("distilbert-reranker", "xlm-roberta-reranker"),
+  ...local("distilbert-reranker", "xlm-roberta-reranker", "mpnet-reranker"),
 ];
 const CLASSIFIERS = [
   "distilbert/distilbert-base-uncased-finetuned-sst-2-english",

@@ -15,10 +15,15 @@ torch.manual_seed(1)
 TOKENIZERS = {
     "bert": "google-bert/bert-base-uncased",
     "distilbert": "google-bert/bert-base-uncased",
+    "mpnet": "sentence-transformers/all-mpnet-base-v2",
     "roberta": "FacebookAI/roberta-base",
     "xlm-roberta": "FacebookAI/xlm-roberta-base",
 }
-tokenizers = {family: AutoTokenizer.from_pretrained(name, model_max_length=64) for family, name in TOKENIZERS.items()}
+# Long enough to reach each of MPNet's distance buckets.
+LENGTHS = {"mpnet": 160}
+tokenizers = {
+    family: AutoTokenizer.from_pretrained(name, model_max_length=LENGTHS.get(family, 64)) for family, name in TOKENIZERS.items()
+}
 
 
 def save(name, family, kind, dtype=torch.float32, shard="1GB", **settings):
@@ -28,7 +33,7 @@ def save(name, family, kind, dtype=torch.float32, shard="1GB", **settings):
         sizes = dict(hidden_size=32, intermediate_size=48, num_hidden_layers=2, num_attention_heads=4)
     if "roberta" in family:
         sizes |= dict(type_vocab_size=1, layer_norm_eps=1e-5)
-    config = AutoConfig.for_model(family, vocab_size=len(tokenizers[family]), max_position_embeddings=66, **sizes, **settings)
+    config = AutoConfig.for_model(family, vocab_size=len(tokenizers[family]), max_position_embeddings=LENGTHS.get(family, 64) + 2, **sizes, **settings)
     model = kind.from_config(config)
     # The default initialisation has zero biases and near-uniform attention, which would hide mistakes.
     with torch.no_grad():
@@ -62,9 +67,11 @@ bare = Path(save("roberta-bare", "roberta", AutoModelForMaskedLM, shard="3MB"))
 (bare / "tokenizer.json").unlink()
 for name in ["vocab.json", "merges.txt"]:
     shutil.copy(hf_hub_download(TOKENIZERS["roberta"], name), bare / name)
+save("mpnet-bare", "mpnet", AutoModel)
 
 head = AutoModelForSequenceClassification
 save("bert-labels", "bert", head, torch.bfloat16, num_labels=3, problem_type="multi_label_classification")
 save("roberta-labels", "roberta", head, id2label={0: "no", 1: "maybe", 2: "yes"})
 save("distilbert-reranker", "distilbert", head, num_labels=1)
+save("mpnet-reranker", "mpnet", head, num_labels=1)
 save("xlm-roberta-reranker", "xlm-roberta", head, torch.float16, num_labels=1)

@@ -22,6 +22,8 @@ export interface Architecture {
   readonly layer: LayerNames;
   /** RoBERTa counts positions from just after the padding id. */
   readonly positionsFollowPadding: boolean;
+  /** The weight that biases attention by the distance between tokens, in every layer. */
+  readonly distanceBias?: string;
   readonly head: { readonly dense: string; readonly activation: Activation; readonly output: string };
 }
 
@@ -66,12 +68,27 @@ const DISTILBERT: Architecture = {
   head: { dense: "pre_classifier", activation: "relu", output: "classifier" },
 };
 
+const MPNET: Architecture = {
+  ...ROBERTA,
+  prefix: "mpnet.",
+  layer: {
+    ...BERT.layer,
+    query: "attention.attn.q",
+    key: "attention.attn.k",
+    value: "attention.attn.v",
+    attentionOutput: "attention.attn.o",
+    attentionNorm: "attention.LayerNorm",
+  },
+  distanceBias: "encoder.relative_attention_bias",
+};
+
 const ARCHITECTURES = new Map<unknown, Architecture>([
   ["bert", BERT],
   ["distilbert", DISTILBERT],
   ["roberta", ROBERTA],
   ["xlm-roberta", ROBERTA],
   ["camembert", ROBERTA],
+  ["mpnet", MPNET],
 ]);
 
 const size = z.int().positive();
@@ -119,5 +136,6 @@ export function readEncoderConfig(config: RawConfig, subject: string): EncoderCo
     type_vocab_size: 0,
     layer_norm_eps: undefined,
   };
-  return { ...validate(EncoderSettings, { ...config, ...renamed }, subject), architecture };
+  const fixed = architecture === MPNET && { type_vocab_size: 0, pad_token_id: 1 };
+  return { ...validate(EncoderSettings, { ...config, ...renamed, ...fixed }, subject), architecture };
 }

@@ -1,11 +1,12 @@
 import { ONNX_TYPES, OnnxGraph } from "@pollen-ml/model-runtime/onnx-graph";
 import type { Checkpoint } from "../files/checkpoint.js";
 import type { EncoderConfig } from "./architectures.js";
+import { DISTANCE_BUCKETS, distanceBias } from "./distance-bias.js";
 import { Layers, type Precision } from "./layers.js";
 import { Packing } from "./packing.js";
 
 /** Raise this with any change to the graphs, so that cached ones are built again. */
-export const ENCODER_GRAPH_VERSION = 1;
+export const ENCODER_GRAPH_VERSION = 2;
 
 export interface EncoderOptions {
   readonly precision: Precision;
@@ -34,6 +35,14 @@ export async function buildEncoderGraph(
     prefix,
     layers: new Layers(graph, checkpoint, precision),
   };
+
+  if (architecture.distanceBias) {
+    const weight = await checkpoint.read(`${prefix}${architecture.distanceBias}.weight`, [
+      DISTANCE_BUCKETS,
+      heads,
+    ]);
+    packing.biasScores(distanceBias(graph, packing.positions, weight, config.max_position_embeddings));
+  }
 
   let hidden = await embed(encoder, ids);
   for (let index = 0; index < depth; index++) {

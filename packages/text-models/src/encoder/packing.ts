@@ -8,6 +8,8 @@ const MASKED_SCORE = -1e30;
  * tokens, packed into [tokens, features]. Attention alone spreads them out by text again.
  */
 export class Packing {
+  /** [sequence]: 0, 1, 2 and so on. */
+  readonly positions: string;
   /** [batch, sequence]: each position's index in its text. */
   readonly columns: string;
   readonly #graph: OnnxGraph;
@@ -20,7 +22,8 @@ export class Packing {
   /** [batch, heads, sequence] and [tokens, heads]: the same two maps for one head's slice of a token. */
   readonly #headTokens: string;
   readonly #headPlaces: string;
-  readonly #scoreBias: string;
+  /** [batch, 1 or heads, 1 or queries, keys] */
+  #scoreBias: string;
 
   constructor(graph: OnnxGraph, mask: string, heads: number, headWidth: number) {
     this.#graph = graph;
@@ -30,7 +33,8 @@ export class Packing {
     const int = (value: number | number[]) => graph.constant("INT64", value);
     const shape = node("Shape", [mask]);
     const length = node("Gather", [shape, int(1)]);
-    this.columns = node("Expand", [node("Range", [int(0), length, int(1)]), shape]);
+    this.positions = node("Range", [int(0), length, int(1)]);
+    this.columns = node("Expand", [this.positions, shape]);
 
     const attended = node("Cast", [mask], { to: ONNX_TYPES.BOOL });
     // A text keeps its first token whatever its mask, so no position ever maps to another text's token.
@@ -58,6 +62,11 @@ export class Packing {
     this.#scoreBias = this.#reshape(bias, [0, 1, 1, -1]);
   }
 
+  /** Adds [heads, queries, keys] to the scores of all later attention. */
+  biasScores(bias: string): void {
+    this.#scoreBias = this.#graph.node("Add", [this.#scoreBias, bias]);
+  }
+
   /** [batch, sequence] to [tokens]. */
   pack(padded: string): string {
     return this.#gather(this.#reshape(padded, [-1]), this.#places);
@@ -78,22 +87,25 @@ export class Packing {
 
   /** Multi-head attention within each text, with a query for every token. */
   attend(queries: string, keys: string, values: string): string {
-    const context = this.#weigh(this.#byHead(queries), keys, values);
+    const context = this.#weigh(this.#byHead(queries), keys, values, this.#scoreBias);
     return this.#joinHeads(this.#gather(this.#reshape(context, [-1, this.#headWidth]), this.#headPlaces));
   }
 
   /** The same with one query for each text. */
   attendOnce(queries: string, keys: string, values: string): string {
+    const bias = this.#graph.node("Gather", [this.#scoreBias, this.#graph.constant("INT64", [0])], {
+      axis: 2,
+    });
     return this.#joinHeads(
-      this.#weigh(this.#reshape(queries, [-1, this.#heads, 1, this.#headWidth]), keys, values),
+      this.#weigh(this.#reshape(queries, [-1, this.#heads, 1, this.#headWidth]), keys, values, bias),
     );
   }
 
-  #weigh(queriesByHead: string, keys: string, values: string): string {
+  #weigh(queriesByHead: string, keys: string, values: string, bias: string): string {
     const graph = this.#graph;
     const scaled = { transB: 1, alpha: { float: 1 / Math.sqrt(this.#headWidth) } };
     const scores = graph.node("com.microsoft.FusedMatMul", [queriesByHead, this.#byHead(keys)], scaled);
-    const weights = graph.node("Softmax", [graph.node("Add", [scores, this.#scoreBias])]);
+    const weights = graph.node("Softmax", [graph.node("Add", [scores, bias])]);
     return graph.node("MatMul", [weights, this.#byHead(values)]);
   }
 
