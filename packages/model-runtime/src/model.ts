@@ -1,5 +1,6 @@
 import type { DType, Shape, Tensor } from "@pollen-ml/tensor-serialization";
 import type { ModelStatistics } from "./statistics.js";
+import type { TraceContext, Tracer } from "./tracing.js";
 
 export type Tensors = Readonly<Record<string, Tensor>>;
 export type ParameterValue = boolean | number | bigint | string;
@@ -27,6 +28,24 @@ export interface ModelInfo {
   readonly decoupled?: boolean;
   /** Every request belongs to a sequence. */
   readonly stateful?: boolean;
+  /** The model is some layers of a larger one. */
+  readonly layers?: LayerRange;
+}
+
+/**
+ * Layers `from` up to `to` of `total`. Each step of a sequence brings rows for the first input, to follow the
+ * first `position` (a parameter) of the rows that came before. The answer is `hidden_states`, the input of
+ * layer `exit_layer` (a parameter, `to` by default), or the whole model's outputs if that is `total`.
+ * A step without rows does nothing, and one whose earlier rows have been dropped fails with NOT_FOUND.
+ */
+export interface LayerRange {
+  /** The whole model's name. */
+  readonly model: string;
+  /** Equal among the ranges that may be chained. */
+  readonly weights: string;
+  readonly from: number;
+  readonly to: number;
+  readonly total: number;
 }
 
 /** Requests with one id run in order on one worker, which may keep state between them. */
@@ -53,6 +72,7 @@ export interface InferRequest {
   readonly caller?: string;
   /** The request has been routed and must run here, so nothing is forwarded in a loop. */
   readonly placed?: boolean;
+  readonly trace?: TraceContext;
   readonly signal?: AbortSignal;
 }
 
@@ -70,6 +90,10 @@ export interface Model {
   readonly statistics: ModelStatistics;
   /** While set, it takes the requests that are not yet `placed`. */
   router?: Router;
+  /** While set, each request has a span. */
+  tracer?: Tracer;
+  /** The sequences whose state would be lost if it stopped now. */
+  readonly openSequences?: number;
   infer(request: InferRequest): Promise<InferResponse>;
   /** The responses to one request: exactly one, unless the model is decoupled. */
   stream(request: InferRequest): AsyncIterable<InferResponse>;
@@ -79,6 +103,8 @@ export interface Model {
   fingerprint?(): Promise<string | undefined>;
   /** The work in a request, in the model's own unit (rows or tokens). At least 1. */
   cost(request: InferRequest): number;
+  /** Called on a reload, before `previous` is stopped, to take over what is under way there. */
+  succeed?(previous: Model): void;
   /** Finishes the requests that it has accepted, then frees everything. */
   stop(): Promise<void>;
 }

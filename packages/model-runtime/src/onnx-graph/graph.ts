@@ -1,7 +1,6 @@
-import { open, writeFile } from "node:fs/promises";
-import { basename } from "node:path";
+import { writeFile } from "node:fs/promises";
 import { checkLimit, invalidArgument, type Limit } from "@pollen-ml/core";
-import { type DType, fromValues, Tensor, toRaw } from "@pollen-ml/tensor-serialization";
+import { type DType, type FixedDType, fromValues, Tensor, toRaw } from "@pollen-ml/tensor-serialization";
 import {
   type Attribute,
   attributeMessage,
@@ -12,6 +11,7 @@ import {
   valueInfoMessage,
 } from "./messages.js";
 import { ModelMessage } from "./schema.js";
+import { WeightFile } from "./weight-file.js";
 
 export interface OnnxGraphOptions {
   /** The version of the standard operator set. Default: 20. */
@@ -36,8 +36,6 @@ const INLINE_WEIGHTS: Limit = {
 };
 // Shape inference reads small constants, and only finds them inline.
 const MIN_EXTERNAL_BYTES = 1024;
-// Whole pages, so that the runtime can map the weights instead of copying them.
-const EXTERNAL_ALIGNMENT = 4096;
 
 /** Builds an ONNX model. Values are named by strings, which each method returns for the next to use. */
 export class OnnxGraph {
@@ -121,22 +119,14 @@ export class OnnxGraph {
 
   async #saveWeights(path: string, signal?: AbortSignal): Promise<Initializers> {
     const initializers = new Map(this.#initializers);
-    const file = await open(path, "w");
+    const file = await WeightFile.create(path);
     try {
-      let offset = 0;
       for (const [name, tensor] of initializers) {
-        const length = inlineBytes(tensor);
-        if (length < MIN_EXTERNAL_BYTES) continue;
-        const padding = new Uint8Array(-length & (EXTERNAL_ALIGNMENT - 1));
-        await writeFile(file, [toRaw(tensor as Tensor), padding], { signal });
-        initializers.set(name, {
-          dtype: tensor.dtype,
-          shape: tensor.shape,
-          location: basename(path),
-          offset,
-          length,
-        });
-        offset += length + padding.length;
+        if (inlineBytes(tensor) < MIN_EXTERNAL_BYTES) continue;
+        signal?.throwIfAborted();
+        const slot = file.reserve(tensor.dtype as FixedDType, tensor.shape);
+        await slot.append(toRaw(tensor as Tensor));
+        initializers.set(name, slot.tensor);
       }
     } finally {
       await file.close();

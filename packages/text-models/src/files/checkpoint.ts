@@ -3,6 +3,7 @@ import { stat } from "node:fs/promises";
 import { posix } from "node:path";
 import { invalidArgument, messageOf } from "@pollen-ml/core";
 import {
+  type ByteSource,
   formatShape,
   openSafetensors,
   type SafetensorsReader,
@@ -13,7 +14,7 @@ import {
 import { z } from "zod";
 import { type ModelFiles, readJson } from "./model-files.js";
 
-const SINGLE_FILE = "model.safetensors";
+export const SINGLE_FILE = "model.safetensors";
 const SHARD_INDEX = "model.safetensors.index.json";
 const ShardIndex = z.object({ weight_map: z.record(z.string(), z.string().regex(/^[^/\\]+$/)) });
 
@@ -23,14 +24,25 @@ export function hasCheckpoint(files: ModelFiles): boolean {
 
 /** The local paths of the safetensors files in one of a model's folders. */
 export async function downloadCheckpoint(files: ModelFiles, folder = ""): Promise<string[]> {
-  const index = posix.join(folder, SHARD_INDEX);
-  const sharded = files.has(index) && !files.has(posix.join(folder, SINGLE_FILE));
-  const names = sharded
-    ? new Set(Object.values((await readJson(files, index, ShardIndex)).weight_map))
-    : [SINGLE_FILE];
+  const shards = await readShardMap(files, folder);
+  const names = shards ? new Set(Object.values(shards)) : [SINGLE_FILE];
   const paths: string[] = [];
   for (const name of names) paths.push(await files.download(posix.join(folder, name)));
   return paths;
+}
+
+/** The shard that holds each weight, or nothing where all are in `SINGLE_FILE`. */
+export async function readShardMap(
+  files: ModelFiles,
+  folder = "",
+): Promise<Record<string, string> | undefined> {
+  const index = posix.join(folder, SHARD_INDEX);
+  const sharded = files.has(index) && !files.has(posix.join(folder, SINGLE_FILE));
+  return sharded ? (await readJson(files, index, ShardIndex)).weight_map : undefined;
+}
+
+export async function fileSource(path: string): Promise<ByteSource> {
+  return { size: (await stat(path)).size, read: (offset, length) => readRange(path, offset, length) };
 }
 
 async function readRange(path: string, start: number, length: number): Promise<Uint8Array> {
@@ -55,11 +67,7 @@ export class Checkpoint {
   static async open(paths: readonly string[]): Promise<Checkpoint> {
     const checkpoint = new Checkpoint();
     for (const path of paths) {
-      const { size } = await stat(path);
-      const reader = await openSafetensors({
-        size,
-        read: (offset, length) => readRange(path, offset, length),
-      }).catch((cause) => {
+      const reader = await openSafetensors(await fileSource(path)).catch((cause) => {
         throw invalidArgument(`cannot read ${path}: ${messageOf(cause)}`, { cause });
       });
       for (const name of reader.entries.keys()) checkpoint.#readers.set(name, reader);

@@ -12,7 +12,8 @@ export interface GraphRecipe {
   /** Everything but the weights that decides the graph, the builder's own version included. */
   readonly settings: unknown;
   readonly weightPaths: readonly string[];
-  build(): Promise<OnnxGraph>;
+  /** May write weights into `folder`, where the graph will be saved. */
+  build(folder: string): Promise<OnnxGraph>;
 }
 
 export interface GraphCacheOptions {
@@ -23,7 +24,7 @@ export interface GraphCacheOptions {
 
 const GRAPH_FILE = "model.onnx";
 
-function digest(value: unknown): string {
+export function digest(value: unknown): string {
   return createHash("sha256").update(JSON.stringify(value)).digest("hex").slice(0, 16);
 }
 
@@ -42,11 +43,11 @@ export async function cachedGraph(
 
   const build = async () => {
     if (existsSync(path)) return;
-    const graph = await recipe.build();
     await mkdir(home, { recursive: true });
     // Whatever is here was built from earlier weights, or left by a build that was killed.
     for (const stale of await readdir(home)) await rm(join(home, stale), { recursive: true, force: true });
     const temporary = await mkdtemp(join(home, "building-"));
+    const graph = await recipe.build(temporary);
     await graph.save(join(temporary, GRAPH_FILE), { externalData: true, signal });
     await rename(temporary, folder);
   };
