@@ -27,8 +27,6 @@ export interface BrokerOptions {
   readonly ledger?: Ledger;
   /** Declares the models that fit hivemind's protocol, so that its `get_experts` finds them. Default true. */
   readonly declareExperts?: boolean;
-  /** In place of a model's own `fingerprint`. */
-  readonly fingerprintOf?: (model: Model) => Promise<string | undefined> | undefined;
   /** The most in a request that hivemind's protocol streams in parts. Default 256 MiB. */
   readonly maxRequestBytes?: number;
   /** Told of what fails in the background. `process.emitWarning` by default. */
@@ -123,7 +121,7 @@ export class DustBroker {
   async #prepare(model: Model): Promise<ServedModel> {
     let fingerprint: string | undefined;
     try {
-      fingerprint = await (this.#options.fingerprintOf?.(model) ?? model.fingerprint?.());
+      fingerprint = await model.fingerprint?.();
     } catch (cause) {
       this.#report(`'${model.info.name}' cannot be matched with its replicas`, cause);
     }

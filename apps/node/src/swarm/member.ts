@@ -7,7 +7,6 @@ import type { Logger } from "pino";
 import type { ServeOptions } from "../commands/serve.js";
 import type { DataDirectory } from "../data-directory.js";
 import { connectPeer } from "./connect.js";
-import { fingerprintOf } from "./fingerprint.js";
 import { openSwarmPeers } from "./flags.js";
 import { describeSwarm } from "./report.js";
 import type { SwarmReport } from "./status.js";
@@ -110,7 +109,6 @@ export class Member {
     const dht = await createDht(peer, { signal });
     this.#broker = await DustBroker.start(peer, dht, {
       ledger,
-      fingerprintOf,
       declareExperts: openSwarmPeers(options) !== undefined,
       maxRequestBytes: options.maxRequestBytes,
       onError: (error) => log.warn(error.message),

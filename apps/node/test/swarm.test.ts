@@ -1,0 +1,144 @@
+import { join } from "node:path";
+import { ModelClient } from "@pollen-ml/triton-bridge";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { writeTinyModel } from "../../../packages/text-models/test/tiny-model.js";
+import { exampleModels, pollen, scratch, serve } from "./harness.js";
+
+const SLOW = { timeout: 240_000 };
+const eventually = (check) => vi.waitFor(check, { timeout: 60_000, interval: 20 });
+const run = async (node, ...args) => (await pollen([...args, "--data-dir", node.dataDir])).stdout.trim();
+const status = async (node) => (await fetch(`${node.http}/pollen/status`)).json();
+const post = async (url, body) =>
+  (
+    await fetch(url, {
+      method: "POST",
+      headers: { "content-type": "application/json" },
+      body: JSON.stringify(body),
+    })
+  ).json();
+
+function addSub(url) {
+  const client = new ModelClient(url, "add_sub");
+  onTestFinished(() => client.close());
+  return async (value, parameters) => {
+    const response = await client.infer({ a: [[value]], b: [[1]] }, { parameters });
+    expect(response.outputs.add.data[0]).toBe(value + 1);
+    return response.parameters;
+  };
+}
+
+test(
+  "a node without the model answers for it, a second copy takes a share, and a kill fails nothing",
+  SLOW,
+  async () => {
+    const a = await serve([exampleModels]);
+    const invited = await pollen(["invite", "--data-dir", a.dataDir]);
+    expect(invited.stderr).toContain("--p2p-host");
+    const invite = invited.stdout.trim();
+    const b = await serve(["--join", invite]);
+    const doors = [addSub(b.http), addSub(b.grpc)];
+    for (const call of doors) await call(1);
+    expect(await post(`${b.http}/v2/repository/index`, {})).toMatchObject([
+      { name: "add_sub", state: "READY" },
+    ]);
+
+    const c = await serve([exampleModels, "--join", invite]);
+    let running = true;
+    const load = Promise.all(
+      Array.from({ length: 8 }, async (_, caller) => {
+        for (let value = caller; running; value += 8) await doors[caller % 2](value);
+      }),
+    );
+    const answered = async (node) => (await status(node)).models[0].requests;
+    const keepsAnswering = async (node) => {
+      const goal = (await answered(node)) + 100;
+      await Promise.race([load, eventually(async () => expect(await answered(node)).toBeGreaterThan(goal))]);
+    };
+    await Promise.all([keepsAnswering(a), keepsAnswering(c)]);
+    a.child.kill("SIGKILL");
+    await a.ended;
+    await keepsAnswering(c);
+
+    await keepsAnswering(await serve([exampleModels], { dataDir: a.dataDir }));
+    running = false;
+    await load;
+    expect(await run(b, "status")).toMatch(/member of a private swarm.*connected, founder .* add_sub/s);
+  },
+);
+
+test("dust is earned by serving, granted by the operator, and bid within the budget", SLOW, async () => {
+  const a = await serve([exampleModels]);
+  const b = await serve(["--join", await run(a, "invite"), "--dust-budget", "5"]);
+  const [idOfA, idOfB] = await Promise.all([a, b].map(async (node) => (await status(node)).swarm.peerId));
+  const call = addSub(b.http);
+  expect(await call(1, { dust: 2 })).toEqual({ dust_charged: 0 });
+  expect(await run(a, "dust", "grant", idOfB.slice(-8), "100")).toBe(`${idOfB} has 100 dust here`);
+  expect(await call(1, { dust: 2 })).toEqual({ dust_charged: 2 });
+  const { dust_charged: rest } = await call(1, { dust: 50 });
+  expect(rest).toBeGreaterThanOrEqual(3);
+  expect(rest).toBeLessThanOrEqual(5);
+  await expect(call(1, { dust: "much" })).rejects.toThrow("must be a number");
+
+  expect(await run(b, "dust", "balance")).toMatch(new RegExp(`${idOfA} +3 +0 +3 `));
+  const metrics = await (await fetch(a.metrics)).text();
+  expect(metrics).toContain('pollen_swarm_peers{state="connected"} 1');
+  expect(Number(metrics.match(/pollen_dust_balance\{.*\} (.*)/)[1])).toBeCloseTo(98 - rest);
+  // The inference port has no operator's routes, and the dashboard's need its token.
+  for (const [url, code] of [
+    [a.http, 404],
+    [a.dashboard.url, 401],
+  ]) {
+    expect((await fetch(`${url}/pollen/dust/grant`, { method: "POST" })).status).toBe(code);
+  }
+});
+
+test(
+  "a text model answers OpenAI's route on another node, and its copies are matched by content",
+  SLOW,
+  async () => {
+    const folder = scratch();
+    for (const copy of ["a", "b"]) writeTinyModel(join(folder, copy, "tiny"));
+    const start = (copy, ...flags) =>
+      serve([join(folder, copy, "tiny"), ...flags], {
+        env: { HF_ASSETS_CACHE: join(folder, copy, "graphs") },
+      });
+    const a = await start("a");
+    const invite = await run(a, "invite");
+    const b = await serve(["--join", invite]);
+    const embed = (node) => post(`${node.http}/v1/embeddings`, { model: "tiny", input: ["a b", "b"] });
+    const direct = await embed(a);
+    expect(direct.data).toHaveLength(2);
+    expect(await embed(b)).toEqual(direct);
+
+    await Promise.all([start("b", "--join", invite), start("a", "--join", invite, "--pooling", "max")]);
+    await eventually(async () => {
+      const models = (await status(b)).swarm.models.filter(({ name }) => /^tiny($|@)/.test(name));
+      expect(models.map(({ name, replicas }) => [name.length, replicas.length])).toEqual([
+        [4, 2],
+        [13, 1],
+      ]);
+    });
+  },
+);
+
+test("a removed peer is out, and a failed join says why", SLOW, async () => {
+  const a = await serve([exampleModels]);
+  const invite = await run(a, "invite");
+  const b = await serve(["--join", invite]);
+  const [{ id }] = JSON.parse(await run(a, "peer", "list", "--json"));
+  expect(await run(a, "peer", "remove", id)).toBe(`removed ${id}`);
+  await eventually(() => expect(addSub(b.http)(1)).rejects.toThrow("can be reached"));
+
+  const failure = async (line, env) => {
+    const { code, stderr } = await pollen(["serve", "--join", line, "--data-dir", scratch()], { env });
+    expect(code).toBe(1);
+    return stderr;
+  };
+  const fresh = await run(a, "invite");
+  const anHourAhead = "data:text/javascript,const{now}=Date;Date.now=()=>now()+36e5";
+  expect(await failure(invite)).toMatch(/refused/);
+  expect(await failure(fresh, { NODE_OPTIONS: `--import ${anHourAhead}` })).toMatch(/clock/);
+  a.child.kill("SIGTERM");
+  expect((await a.ended).code).toBe(0);
+  expect(await failure(fresh)).toMatch(/reach/);
+});
