@@ -10,6 +10,7 @@ import { jobCommand } from "./commands/job.js";
 import { peerCommand } from "./commands/peer.js";
 import { serveCommand } from "./commands/serve.js";
 import { statusCommand } from "./commands/status.js";
+import { tokenizerCommand } from "./commands/tokenizer.js";
 
 const program = new Command("pollen")
   .description("Serves models to Triton, OpenAI, Ray Jobs and hivemind clients")
@@ -21,6 +22,7 @@ const program = new Command("pollen")
   .addCommand(dustCommand())
   .addCommand(inferCommand())
   .addCommand(embedCommand())
+  .addCommand(tokenizerCommand())
   .addCommand(jobCommand());
 
 try {
