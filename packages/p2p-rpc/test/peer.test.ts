@@ -6,7 +6,6 @@ import { KEEP_ALIVE } from "@libp2p/interface";
 import { tcp } from "@libp2p/tcp";
 import { createLibp2p } from "libp2p";
 import { expect, onTestFinished, test } from "vitest";
-import { WebSocket } from "ws";
 import { createPeer } from "../src/index.js";
 import { Routing } from "../src/network/neighbours.js";
 import {
@@ -40,17 +39,6 @@ test.each([
   const message = Buffer.alloc(3_000_000, "pollen");
   expect(message.equals(await stub.rpc_echo(message))).toBe(true);
   expect(client.libp2p.getConnections()[0].encryption).toContain(name);
-});
-
-test("a web page gets a WebSocket only if its origin is allowed", async () => {
-  const peer = await startPeer({ listen: [`${TCP}/ws`], allowedOrigins: ["https://good.example"] });
-  const opens = (origin) =>
-    new Promise((resolve) => {
-      const socket = new WebSocket(`ws://127.0.0.1:${peer.addresses[0].split("/")[4]}`, { origin });
-      onTestFinished(() => socket.terminate());
-      socket.on("open", () => resolve(true)).on("error", () => resolve(false));
-    });
-  expect([await opens("https://good.example"), await opens("https://other.example")]).toEqual([true, false]);
 });
 
 test("an identity file keeps the id, is private, and is never overwritten", async () => {

@@ -143,7 +143,9 @@ export class DhtNode {
       // A holder that has just gone is replaced by the next nearest, which takes a look-up.
       if (known.every(({ peerId }) => !table.isSilent(peerId))) return stored;
     }
-    const { nearest } = await this.#lookUp(record.key, options.signal);
+    // A find returns all that a key holds. The id beside it has the same nearest nodes, and holds nothing.
+    const beside = record.key.map((byte, index, { length }) => (index === length - 1 ? byte ^ 1 : byte));
+    const { nearest } = await this.#lookUp(beside, options.signal);
     return this.#replicate(record, nearest, options.signal);
   }
 
