@@ -139,12 +139,30 @@ test("a node prints a request that works, is found by its data directory, and ru
   await expectVectors("job.npy");
 });
 
+test("a node without the model embeds the file on its swarm", { timeout: 240_000 }, async () => {
+  const { options, run, expectVectors } = workspace();
+  const founder = await serve(["tiny"], options);
+  const invite = (await pollen(["invite", "--data-dir", founder.dataDir])).stdout.trim();
+  await serve(["tiny", "--join", invite], options);
+  const door = await serve(["--join", invite]);
+  const replicas = async () => {
+    const { swarm } = await (await fetch(`${door.http}/pollen/status`)).json();
+    return swarm.models.find(({ name }) => name === "tiny")?.replicas ?? [];
+  };
+  await vi.waitUntil(async () => (await replicas()).length === 2, { timeout: 60_000 });
+
+  expect(await run("tiny", "texts.txt", "--data-dir", door.dataDir)).toMatchObject({ code: 0 });
+  await expectVectors("texts.npy");
+  expect((await replicas()).reduce((sum, { requests }) => sum + requests, 0)).toBeGreaterThanOrEqual(5);
+});
+
 test("mistakes end with one line before any work", async () => {
   const { at, run } = workspace();
   writeTinyModel(at("mood"), { labels: ["sad", "glad"] });
   writeFileSync(at("a.jsonl"), '"a"\nbroken');
   const cases = [
     [["tiny", "absent.txt"], "absent.txt is not a file"],
+    [["tiny", "/dev/stdin"], "save it to a file first"],
     [["tiny", "texts.txt", "-o", "out.csv"], "must end in .npy or .jsonl"],
     [["tiny", "a.jsonl", "-o", "a.jsonl"], "would replace the input"],
     [["tiny", "a.jsonl"], "line 2 of a.jsonl"],

@@ -13,6 +13,7 @@ const many = (count, tokens) => new Array(count).fill(text(tokens));
 async function steppedModel(options) {
   const { description, encoder, graphPath } = await load(tinyFolder());
   const outputs = [{ name: "last_hidden_state", dtype: "FP32", shape: [-1, -1, 1] }];
+  const encode = vi.spyOn(encoder, "encode");
   const shapes = [];
   let finish = null;
   const sessions = {
@@ -44,11 +45,11 @@ async function steppedModel(options) {
 
   /** Resolves once the request is in the queue or running. */
   async function submit(texts, terms) {
-    const waiting = () => model.statistics.queued + shapes.length;
-    const before = waiting();
+    encode.mockClear();
     const result = embed({ infer: (request) => model.infer({ ...request, ...terms }) }, texts);
     result.catch(() => {});
-    while (waiting() === before || !finish) await nextTurn();
+    do await nextTurn();
+    while (encode.mock.settledResults[0]?.type !== "fulfilled" || !finish);
     return { result };
   }
   async function step() {
@@ -58,7 +59,7 @@ async function steppedModel(options) {
   async function drain() {
     while (finish) await step();
   }
-  return { model, shapes, sessions, submit, step, drain };
+  return { model, encode, shapes, sessions, submit, step, drain };
 }
 
 test("batches are formed across requests, by length and within the budget", async () => {
@@ -121,6 +122,15 @@ test("a lone query overtakes the node's bulk work while a peer's advances faster
   const before = shapes.length;
   await drain();
   expect(shapes.indexOf("1x7") - before).toBeLessThan(2);
+});
+
+test("a request counts as queued while it is tokenized, and no longer once that fails", async () => {
+  const { model, encode } = await steppedModel();
+  encode.mockImplementation(async () => {
+    throw new Error(`${model.statistics.queued} queued`);
+  });
+  await expect(embed(model, ["a"])).rejects.toThrow("1 queued");
+  expect(model.statistics.queued).toBe(0);
 });
 
 test("a caller who leaves frees the queue, and the model outlives the batch that is running", async () => {

@@ -5,12 +5,15 @@ import { detectTask, loadTextModel, openModelFiles } from "@pollen-ml/text-model
 import { downloadProgress } from "../cli/download-progress.js";
 import { callNode, findNode } from "../cli/running-node.js";
 import type { EmbedOptions } from "../commands/embed.js";
+import { type NodeStatus, STATUS_PATH } from "../status/report.js";
 
 export interface Embedder extends Pick<Model, "infer" | "stop"> {
   /** How many requests keep it busy. */
   readonly concurrency: number;
 }
 
+/** Results are written in order, so a fast replica needs work to go on with while a slow one is awaited. */
+const REQUESTS_PER_REPLICA = 3;
 const LOCAL_FLAGS = ["precision", "pooling", "device", "threads"] as const;
 
 export async function localEmbedder(
@@ -52,12 +55,14 @@ export async function remoteEmbedder(reference: string, options: EmbedOptions): 
   if (!outputs.some((output) => output.name === "embedding"))
     throw invalidArgument(`the node's '${name}' is not an embedding model`);
 
+  const { swarm } = await callNode<NodeStatus>(node, STATUS_PATH);
+  const replicas = swarm.models.find((model) => model.name === name)?.replicas.length || 1;
+
   const { ModelClient } = await import("@pollen-ml/triton-bridge");
   const client = new ModelClient(node.url, name, { headers: node.headers, inferenceTimeoutMs: Infinity });
-  // More requests in flight let a node spread them over its peers.
   return {
     infer: ({ inputs, parameters, signal }) => client.infer(inputs, { parameters, signal }),
     stop: () => client.close(),
-    concurrency: 4,
+    concurrency: REQUESTS_PER_REPLICA * replicas,
   };
 }

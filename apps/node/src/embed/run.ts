@@ -63,8 +63,9 @@ export async function runEmbed(model: string, input: string, options: EmbedOptio
 }
 
 function chooseOutput(input: string, options: EmbedOptions): string {
-  if (!statSync(input, { throwIfNoEntry: false })?.isFile())
-    throw new PollenError("NOT_FOUND", `${input} is not a file`);
+  const entry = statSync(input, { throwIfNoEntry: false });
+  if (!entry || entry.isDirectory()) throw new PollenError("NOT_FOUND", `${input} is not a file`);
+  if (!entry.isFile()) throw invalidArgument(`${input} can be read only once; save it to a file first`);
   const { dir, name } = parse(input);
   const output = options.output ?? join(dir, `${name}.npy`);
   if (outputFormat(output) === "npy" && options.idColumn)

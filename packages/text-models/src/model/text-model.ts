@@ -80,7 +80,11 @@ export class TextModel extends ScheduledModel {
     const parameters = readParameters(request.parameters);
     const prompt = this.encoder.choosePrompt(parameters, request.inputs);
     const reader = this.#head.reader(parameters, this.encoder.promptLength(prompt));
-    const sequences = await this.encoder.encode(request, prompt, parameters);
+    // A request that is being tokenized counts as waiting, or a swarm would take this node for idle.
+    this.statistics.queued++;
+    const sequences = await this.encoder
+      .encode(request, prompt, parameters)
+      .finally(() => this.statistics.queued--);
     const results = await this.#compute(sequences, reader, request);
 
     const response = reader.respond(new Tensor("FP32", [sequences.length, reader.width], results));
