@@ -1,5 +1,6 @@
 import type { AddressInfo } from "node:net";
 import { hostname } from "node:os";
+import { delimiter, dirname } from "node:path";
 import { fileURLToPath } from "node:url";
 import { messageOf, PollenError } from "@pollen-ml/core";
 import {
@@ -87,6 +88,10 @@ function nodeVariables({ rayAddress }: DashboardFlags, { inference, dataDirector
     POLLEN_URL: `http://${withHost(inference.http, host)}`,
     POLLEN_GRPC_ADDRESS: withHost(inference.grpc, host),
     ...(!rayAddress && { POLLEN_DATA_DIR: dataDirectory.path }),
+    // So that a job can run `pollen`, also where the node was started by its path.
+    ...(!rayAddress && {
+      PATH: [process.env.PATH, dirname(process.argv[1])].filter(Boolean).join(delimiter),
+    }),
     ...(!rayAddress && inference.token && { POLLEN_TOKEN: inference.token }),
   };
 }
