@@ -1,20 +1,19 @@
 import { Agent, request } from "node:http";
-import { text } from "node:stream/consumers";
 import { median } from "../report.js";
 
 const agent = new Agent({ keepAlive: true });
 
 export function post(url: string, body: object): Promise<string> {
   return new Promise((resolve, reject) => {
-    request(
-      url,
-      { method: "POST", agent, headers: { "content-type": "application/json" } },
-      async (response) => {
-        const reply = await text(response);
+    request(url, { method: "POST", agent, headers: { "content-type": "application/json" } }, (response) => {
+      const chunks: Buffer[] = [];
+      response.on("data", (chunk) => chunks.push(chunk)).on("error", reject);
+      response.on("end", () => {
+        const reply = Buffer.concat(chunks).toString();
         if (response.statusCode === 200) resolve(reply);
         else reject(new Error(`${url} answered ${response.statusCode}: ${reply}`));
-      },
-    )
+      });
+    })
       .on("error", reject)
       .end(JSON.stringify(body));
   });

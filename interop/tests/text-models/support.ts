@@ -10,6 +10,8 @@ export function runPython(environment: string, script: string, args: string[] = 
     encoding: "utf8",
     stdio: "pipe",
     maxBuffer: 2 ** 28,
+    // PyTorch's threads spin while they wait for each other, which is very slow on a shared machine.
+    env: { ...process.env, OMP_NUM_THREADS: "1" },
   } as const;
   return execFileSync(python(environment), [join(import.meta.dirname, "python", script), ...args], options);
 }

@@ -33,8 +33,8 @@ export interface TextModelOptions extends SessionGroupOptions, HubOptions, Graph
 
 export const TENSOR_SUFFIX = "-tensors";
 
-/** Larger batches gain nothing on a CPU, and make a newcomer wait longer. */
-const CPU_BATCH_TOKENS = 256;
+/** Larger batches gain nothing on a CPU, and make a newcomer wait longer. These two take about as long. */
+const CPU_BATCH_TOKENS: Readonly<Record<Precision, number>> = { fp32: 256, int8: 512 };
 const GPU_BATCH_TOKENS = 16_384;
 /** A built graph pads only its attention. In any other, this ratio keeps padding to about 3% of the tokens. */
 const BUILT_LENGTH_RATIO = 2;
@@ -79,7 +79,7 @@ export async function loadTextModels(
           ? embeddingHead(description, outputs, Number(config.hidden_size))
           : scoringHead(description, outputs),
       batching: {
-        maxTokens: device === "cpu" ? CPU_BATCH_TOKENS : GPU_BATCH_TOKENS,
+        maxTokens: device === "cpu" ? CPU_BATCH_TOKENS[precision] : GPU_BATCH_TOKENS,
         lengthRatio: graph.built ? BUILT_LENGTH_RATIO : PADDED_LENGTH_RATIO,
         ...options.batching,
       },
