@@ -1,7 +1,9 @@
 import { PollenError, toPollenError } from "@pollen-ml/core";
 import type { Tensor } from "@pollen-ml/tensor-serialization";
 import type { InferRequest, InferResponse, Model, ModelInfo, Router } from "./model.js";
+import type { ResponseCache } from "./response-cache.js";
 import { ModelStatistics } from "./statistics.js";
+import { type Tracer, traceCall, traceStream } from "./tracing.js";
 import { rowCount, validateRequest } from "./validate.js";
 
 /** What every model does around its own work: checks, statistics, output selection and draining. */
@@ -9,6 +11,8 @@ export abstract class BaseModel implements Model {
   readonly info: ModelInfo;
   readonly statistics = new ModelStatistics();
   router: Router | undefined;
+  tracer: Tracer | undefined;
+  cache: ResponseCache | undefined;
   #stopped: Promise<void> | undefined;
   #onDrained: (() => void) | undefined;
 
@@ -28,10 +32,20 @@ export abstract class BaseModel implements Model {
   protected async release(): Promise<void> {}
 
   infer(request: InferRequest): Promise<InferResponse> {
-    return this.router && !request.placed ? this.router.infer(request) : this.#infer(request);
+    if (!this.tracer) return this.#route(request);
+    return traceCall(this.tracer(this.info, request), request, (traced) => this.#route(traced));
   }
 
   stream(request: InferRequest): AsyncIterable<InferResponse> {
+    if (!this.tracer) return this.#routeStream(request);
+    return traceStream(this.tracer(this.info, request), request, (traced) => this.#routeStream(traced));
+  }
+
+  #route(request: InferRequest): Promise<InferResponse> {
+    return this.router && !request.placed ? this.router.infer(request) : this.#infer(request);
+  }
+
+  #routeStream(request: InferRequest): AsyncIterable<InferResponse> {
     return this.router && !request.placed ? this.router.stream(request) : this.#stream(request);
   }
 
@@ -43,7 +57,7 @@ export abstract class BaseModel implements Model {
         throw new PollenError("UNSUPPORTED", `model '${this.info.name}' is decoupled; use a streaming call`);
       }
       this.#admit(request);
-      return selectOutputs(await this.execute(request), request);
+      return selectOutputs(await this.#answer(request), request);
     } catch (error) {
       failure = toPollenError(error);
       throw failure;
@@ -57,7 +71,8 @@ export abstract class BaseModel implements Model {
     let failure: PollenError | undefined;
     try {
       this.#admit(request);
-      for await (const response of this.executeStream(request)) yield selectOutputs(response, request);
+      const responses = this.cache ? [await this.#answer(request)] : this.executeStream(request);
+      for await (const response of responses) yield selectOutputs(response, request);
     } catch (error) {
       failure = toPollenError(error);
       throw failure;
@@ -76,6 +91,11 @@ export abstract class BaseModel implements Model {
       if (this.statistics.inFlight === 0) resolve();
     }).then(() => this.release());
     return this.#stopped;
+  }
+
+  #answer(request: InferRequest): Promise<InferResponse> {
+    if (!this.cache) return this.execute(request);
+    return this.cache.answer(request, this.statistics, (whole) => this.execute(whole));
   }
 
   #begin(): number {

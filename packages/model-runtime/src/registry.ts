@@ -1,9 +1,13 @@
-import { messageOf, PollenError } from "@pollen-ml/core";
+import { invalidArgument, messageOf, PollenError } from "@pollen-ml/core";
 import type { Model } from "./model.js";
 
 export interface LoadOptions {
   /** A configuration to use in place of the stored one, in the source's own format. */
   readonly config?: string;
+  /** Files to use in place of the stored ones, by their paths in the model's folder. */
+  readonly files?: Readonly<Record<string, Uint8Array>>;
+  /** The registry stays ready while this loads, and if it fails. */
+  readonly optional?: boolean;
   readonly signal?: AbortSignal;
 }
 
@@ -11,7 +15,11 @@ export interface LoadOptions {
 export interface ModelSource {
   names(): Promise<string[]>;
   /** Every version under a name, with any companions that load and unload together with it. */
-  open(name: string, options: LoadOptions): Promise<Model[]>;
+  open(name: string, options: LoadOptions, registry: ModelRegistry): Promise<Model[]>;
+  /** Given `files`, it also opens names that it does not list. */
+  readonly takesFiles?: boolean;
+  /** A guess at the memory that a model needs, before it is loaded. */
+  sizeOf?(name: string): Promise<number>;
 }
 
 export interface IndexEntry {
@@ -26,6 +34,10 @@ interface Slot {
   models: readonly Model[];
   state: NonNullable<IndexEntry["state"]>;
   failure?: string;
+  optional?: boolean;
+  /** The names that it calls, and whether it is itself loaded only because another calls it. */
+  needs?: readonly string[];
+  implicit?: boolean;
   /** Loads and unloads of one name happen in the order they were asked for. */
   lastChange: Promise<unknown>;
 }
@@ -36,8 +48,11 @@ export class ModelRegistry {
   readonly listeners = new Set<() => void>();
   /** Told of each look-up that finds no model of that name, so that it can search elsewhere. */
   onMissing: ((name: string) => void) | undefined;
+  /** While set, `acquire` asks it for a name that has no model. */
+  loader: { load(name: string): Promise<void> } | undefined;
   readonly #sources: ModelSource[];
   readonly #slots = new Map<string, Slot>();
+  #stopped = false;
   #remote: readonly Model[] = [];
   /** Newest version first. */
   #versionsByName = new Map<string, Model[]>();
@@ -49,7 +64,8 @@ export class ModelRegistry {
   /** False while a model that was asked for is still loading or has failed to. */
   get ready(): boolean {
     return [...this.#slots.values()].every(
-      ({ models, state, failure }) => models.length > 0 || (state !== "LOADING" && !failure),
+      ({ models, state, failure, optional }) =>
+        models.length > 0 || optional || (state !== "LOADING" && !failure),
     );
   }
 
@@ -72,6 +88,12 @@ export class ModelRegistry {
     if (versions.length > 0) cause = `version ${version} is not found; it has [${versions}]`;
     else if (slot) cause = slot.failure ? `failed to load: ${slot.failure}` : "has been unloaded";
     throw new PollenError("NOT_FOUND", `Request for unknown model: '${name}' ${cause}`);
+  }
+
+  /** Like `get`, but where there is a `loader` it waits for the model to load. */
+  async acquire(name: string, version = ""): Promise<Model> {
+    if (!this.#versionsByName.has(name)) await this.loader?.load(name);
+    return this.get(name, version);
   }
 
   versions(name: string): readonly Model[] {
@@ -98,6 +120,11 @@ export class ModelRegistry {
     return [...new Set((await Promise.all(this.#sources.map((source) => source.names()))).flat())];
   }
 
+  async sourcesOf(name: string): Promise<ModelSource[]> {
+    const offers = await Promise.all(this.#sources.map((source) => source.names()));
+    return this.#sources.filter((_, index) => offers[index].includes(name));
+  }
+
   async index(): Promise<IndexEntry[]> {
     const names = new Set([...(await this.availableNames()), ...this.#slots.keys()]);
     const entries = this.models().map(
@@ -122,30 +149,67 @@ export class ModelRegistry {
 
   /** Loads or reloads a name from its source. Until that succeeds, the old model goes on serving. */
   async load(name: string, options: LoadOptions = {}): Promise<void> {
-    const offers = await Promise.all(
-      this.#sources.map(async (source) => (await source.names()).includes(name)),
-    );
-    const sources = this.#sources.filter((_, index) => offers[index]);
+    const sources = await this.sourcesOf(name);
+    if (options.files && sources.length === 0)
+      sources.push(...this.#sources.filter(({ takesFiles }) => takesFiles).slice(0, 1));
+    if (this.#stopped) throw new PollenError("UNAVAILABLE", "the node is stopping");
     if (sources.length === 0) throw new PollenError("NOT_FOUND", `there is no model '${name}' to load`);
-    return this.#replace(name, () => {
+    const slot = Object.assign(this.#slotOf(name), { optional: options.optional, implicit: false });
+    return this.#replace(name, async () => {
       if (sources.length > 1)
         throw new PollenError("ALREADY_EXISTS", `two models are named '${name}'; rename one`);
-      return sources[0].open(name, options);
+      const { needs } = slot;
+      slot.needs = undefined;
+      return sources[0].open(name, options, this).catch((error) => {
+        slot.needs = needs;
+        throw error;
+      });
     });
   }
 
-  /** Resolves once the model's requests have ended and its memory is free. */
-  async unload(name: string): Promise<void> {
-    if (this.#slots.has(name)) await this.#replace(name, async () => []);
+  /** For a source that is opening `name`: loads those of the models it calls that are offered and not loaded. */
+  async loadNeeded(name: string, needs: readonly string[]): Promise<void> {
+    const reached = new Set(needs);
+    for (const other of reached) for (const next of this.#slots.get(other)?.needs ?? []) reached.add(next);
+    if (reached.has(name)) throw invalidArgument(`'${name}' would call itself through [${needs}]`);
+    this.#slotOf(name).needs = needs;
+    for (const needed of needs) {
+      if (this.#slots.get(needed)?.models.length || (await this.sourcesOf(needed)).length === 0) continue;
+      await (this.loader?.load(needed) ?? this.load(needed));
+      this.#slotOf(needed).implicit = true;
+    }
+  }
+
+  /**
+   * Resolves once the model's requests have ended and its memory is free. `withNeeded` also unloads the
+   * models that were loaded only for it.
+   */
+  async unload(name: string, { withNeeded = false } = {}): Promise<void> {
+    const slot = this.#slots.get(name);
+    if (!slot) return;
+    await this.#replace(name, async () => []);
+    for (const needed of (withNeeded && slot.needs) || []) {
+      const isNeeded = [...this.#slots.values()].some(
+        ({ models, needs }) => models.length > 0 && needs?.includes(needed),
+      );
+      if (this.#slots.get(needed)?.implicit && !isNeeded) await this.unload(needed, { withNeeded });
+    }
+    if (slot.state !== "LOADING" && slot.models.length === 0) slot.needs = undefined;
   }
 
   async stop(): Promise<void> {
+    this.#stopped = true;
     await Promise.all([...this.#slots.keys()].map((name) => this.unload(name)));
   }
 
-  #replace(name: string, open: () => Promise<Model[]>): Promise<void> {
+  #slotOf(name: string): Slot {
     const slot = this.#slots.get(name) ?? { models: [], state: "LOADING", lastChange: Promise.resolve() };
     this.#slots.set(name, slot);
+    return slot;
+  }
+
+  #replace(name: string, open: () => Promise<Model[]>): Promise<void> {
+    const slot = this.#slotOf(name);
     const change = slot.lastChange.then(async () => {
       slot.state = "LOADING";
       let outgoing: readonly Model[] = [];
@@ -153,6 +217,7 @@ export class ModelRegistry {
         const incoming = await open();
         outgoing = incoming;
         this.#requireFreeNames(slot, incoming);
+        for (const model of incoming) handOver(slot.models, model);
         [outgoing, slot.models, slot.failure] = [slot.models, incoming, undefined];
         this.#reindex();
       } catch (error) {
@@ -186,4 +251,10 @@ export class ModelRegistry {
       this.#versionsByName.set(model.info.name, [...this.versions(model.info.name), model]);
     for (const listener of this.listeners) listener();
   }
+}
+
+function handOver(outgoing: readonly Model[], heir: Model): void {
+  const namesakes = outgoing.filter(({ info }) => info.name === heir.info.name);
+  const previous = namesakes.find(({ info }) => info.version === heir.info.version) ?? namesakes[0];
+  if (previous) heir.succeed?.(previous);
 }

@@ -19,6 +19,9 @@ export class ModelStatistics {
   /** Per answered request: its wait in the queue, and the time its batch ran. */
   readonly queue = new Tally();
   readonly compute = new Tally();
+  /** The time spent looking in the response cache. */
+  readonly cacheHits = new Tally();
+  readonly cacheMisses = new Tally();
   /** Executions, by their number of rows. */
   readonly batches = new Map<number, Tally>();
   /** Rows answered. */

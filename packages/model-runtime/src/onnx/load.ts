@@ -1,7 +1,7 @@
 import { parse } from "node:path";
 import type { Model, ModelInfo } from "../model.js";
 import { DeferredRunner } from "../scheduler/deferred-runner.js";
-import type { SchedulerOptions } from "../scheduler/options.js";
+import type { BatchRunner, SchedulerOptions } from "../scheduler/options.js";
 import { ScheduledModel } from "../scheduler/scheduled-model.js";
 import { onnxFingerprint } from "./fingerprint.js";
 import type { GraphSignature } from "./messages.js";
@@ -16,14 +16,26 @@ export interface OnnxModelOptions extends SessionGroupOptions, Partial<Signature
   readonly scheduler?: SchedulerOptions;
 }
 
+export interface OpenedRunner {
+  readonly info: ModelInfo;
+  readonly runner: BatchRunner;
+  readonly fingerprint?: () => Promise<string>;
+}
+
 /** Serves an ONNX file from worker threads. What the options leave out is read from the file. */
 export async function loadOnnxModel(path: string, options: OnnxModelOptions = {}): Promise<Model> {
-  const sessions = await SessionGroup.open(path, options);
+  const { info, runner, fingerprint } = await openOnnxRunner(path, options);
+  return new ScheduledModel(info, runner, { ...options.scheduler, fingerprint });
+}
+
+/** The parts of such a model, for a caller who puts something between its queue and its runner. */
+export async function openOnnxRunner(path: string, options: OnnxModelOptions = {}): Promise<OpenedRunner> {
+  const optionalInputs = options.inputs?.filter(({ optional }) => optional).map(({ name }) => name);
+  const sessions = await SessionGroup.open(path, { optionalInputs, ...options });
   try {
     const fingerprint = onnxFingerprint(path);
     const info = describe(path, sessions.signature, options);
-    const runner = new OnnxRunner(info, sessions, options.maxBatchSize === undefined);
-    return new ScheduledModel(info, runner, { ...options.scheduler, fingerprint });
+    return { info, runner: new OnnxRunner(info, sessions, options.maxBatchSize === undefined), fingerprint };
   } catch (error) {
     await sessions.close();
     throw error;

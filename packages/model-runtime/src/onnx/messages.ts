@@ -17,6 +17,8 @@ export interface SessionSettings {
   readonly path: string;
   readonly threads: number;
   readonly device: Device;
+  readonly deviceId?: number;
+  readonly optionalInputs?: readonly string[];
 }
 
 export type WorkerCall =

@@ -8,6 +8,10 @@ import { OnnxSession, type RunOptions } from "./session.js";
 export interface SessionGroupOptions {
   readonly pool?: ComputePool;
   readonly device?: Device;
+  /** The CUDA devices that the sessions take in turn. The first device by default. */
+  readonly gpus?: readonly number[];
+  /** Inputs that a run may leave out, each of which has an initializer in the file. */
+  readonly optionalInputs?: readonly string[];
   /** A fixed number of sessions. By default the group follows the load. */
   readonly instances?: number;
   /** Fixed threads per session. By default the instances share the pool's threads evenly. */
@@ -36,6 +40,8 @@ export class SessionGroup {
 
   readonly #path: string;
   readonly #pool: ComputePool;
+  readonly #options: SessionGroupOptions;
+  #opened = 0;
   readonly #notify = () => this.onSlotFreed?.();
   #fileIdentity: string | undefined;
   #bytesPerSession = 0;
@@ -47,6 +53,7 @@ export class SessionGroup {
 
   private constructor(path: string, options: SessionGroupOptions) {
     this.#path = path;
+    this.#options = options;
     this.#pool = options.pool ?? ComputePool.shared;
     this.device = options.device ?? "cpu";
   }
@@ -150,7 +157,9 @@ export class SessionGroup {
       throw new PollenError("UNAVAILABLE", `${this.#path} changed after it was loaded; load the model again`);
     }
     this.#bytesPerSession ||= file.size;
-    return OnnxSession.open({ path: this.#path, threads, device: this.device });
+    const { gpus = [], optionalInputs } = this.#options;
+    const deviceId = gpus[this.#opened++ % gpus.length];
+    return OnnxSession.open({ path: this.#path, threads, device: this.device, deviceId, optionalInputs });
   }
 }
 

@@ -37,6 +37,7 @@ export class OnnxSession {
       return new OnnxSession(channel, signature, settings.threads);
     } catch (cause) {
       await channel.close();
+      if (cause instanceof PollenError && cause.code === "FAILED_PRECONDITION") throw cause;
       throw new PollenError("INVALID_ARGUMENT", `cannot load ${settings.path}: ${messageOf(cause)}`, {
         cause,
       });

@@ -1,3 +1,5 @@
+import { readFile } from "node:fs/promises";
+import { dirname } from "node:path";
 import { messageOf, PollenError } from "@pollen-ml/core";
 import { type DType, fromValues, Tensor, type TypedArray } from "@pollen-ml/tensor-serialization";
 import ort, { type InferenceSession, type Tensor as OrtTensor } from "onnxruntime-node";
@@ -22,20 +24,60 @@ const ORT_TYPES: Partial<Record<DType, OrtTensor.Type>> = {
 };
 const DTYPES = new Map(Object.entries(ORT_TYPES).map(([dtype, type]) => [type, dtype as DType]));
 const LOG_ONLY_FATAL = 4;
+const CUDA_FAILURE = /cuda|cudnn|shared library|no available backend/i;
 const utf8 = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true });
 
 let session: InferenceSession;
+/** The values of the optional inputs that a run leaves out. */
+let defaults: Readonly<Record<string, OrtTensor>> | undefined;
 
-async function load({ path, threads, device }: SessionSettings): Promise<GraphSignature> {
-  session = await ort.InferenceSession.create(path, {
-    executionProviders: [device],
+async function load(settings: SessionSettings): Promise<GraphSignature> {
+  const { path, threads, device, deviceId = 0, optionalInputs = [] } = settings;
+  const options: InferenceSession.SessionOptions = {
+    executionProviders: [device === "cuda" ? { name: device, deviceId } : device],
     intraOpNumThreads: threads,
     interOpNumThreads: 1,
     logSeverityLevel: LOG_ONLY_FATAL,
     // Threads that spin on after a run would take the cores from the server and the other sessions.
-    extra: { session: { force_spinning_stop: "1" } },
-  });
+    extra: {
+      session: { force_spinning_stop: "1", model_external_initializers_file_folder_path: dirname(path) },
+    },
+  };
+  try {
+    session = await (optionalInputs.length > 0
+      ? openWithDefaults(path, optionalInputs, options)
+      : ort.InferenceSession.create(path, options));
+  } catch (error) {
+    throw device === "cuda" && CUDA_FAILURE.test(messageOf(error).replaceAll(path, ""))
+      ? noCuda(error)
+      : error;
+  }
   return { inputs: session.inputMetadata.map(describe), outputs: session.outputMetadata.map(describe) };
+}
+
+async function openWithDefaults(
+  path: string,
+  names: readonly string[],
+  options: InferenceSession.SessionOptions,
+): Promise<InferenceSession> {
+  const { detachDefaults } = await import("./default-inputs.js");
+  const file = await readFile(path);
+  const holder = await ort.InferenceSession.create(detachDefaults(file, names), {
+    ...options,
+    executionProviders: ["cpu"],
+  });
+  defaults = await holder.run({});
+  await holder.release();
+  return ort.InferenceSession.create(file, options);
+}
+
+function noCuda(cause: unknown): PollenError {
+  return new PollenError(
+    "FAILED_PRECONDITION",
+    "ONNX Runtime's CUDA provider is not available. It needs Linux on x64, an NVIDIA driver, CUDA and cuDNN, and " +
+      "the libraries that onnxruntime-node's install script downloads. To run on the CPU, leave out --device cuda " +
+      `and KIND_GPU. ONNX Runtime said: ${messageOf(cause).trim()}`,
+  );
 }
 
 function describe(value: InferenceSession.ValueMetadata): GraphTensor {
@@ -76,7 +118,7 @@ async function run(
   wanted: readonly string[] | undefined,
   transfer: ArrayBuffer[],
 ): Promise<RunResult> {
-  const feeds: Record<string, OrtTensor> = {};
+  const feeds: Record<string, OrtTensor> = defaults ? { ...defaults } : {};
   for (const input of inputs) feeds[input[0]] = toOrt(input);
   const startedAt = performance.now();
   const results = await (wanted ? session.run(feeds, wanted) : session.run(feeds));

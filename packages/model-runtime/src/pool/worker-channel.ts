@@ -7,8 +7,8 @@ import {
 } from "node:worker_threads";
 import { type ErrorCode, messageOf, PollenError, toPollenError } from "@pollen-ml/core";
 
-type Call<T> = [message: T, poll: boolean];
-type Reply = [value: unknown] | [value: undefined, code: ErrorCode, message: string];
+type Call<T> = [message: T, poll: boolean, id: number];
+type Reply = [id: number, value: unknown] | [id: number, value: undefined, code: ErrorCode, message: string];
 
 // Waking a sleeping thread takes longer than a tiny model's run. For such calls each side polls briefly
 // first: the caller for the reply, and the worker for the next call.
@@ -24,11 +24,12 @@ function poll<T>(port: MessagePort, durationMs: number): T | undefined {
   return undefined;
 }
 
-/** A worker thread that answers one call at a time. Its script calls `answerCalls`. */
+/** A worker thread that answers calls. Its script calls `answerCalls`. */
 export class WorkerChannel {
   readonly #worker: Worker;
   readonly #port: MessagePort;
-  #call: { resolve(value: never): void; reject(error: Error): void } | undefined;
+  readonly #calls = new Map<number, { resolve(value: never): void; reject(error: Error): void }>();
+  #lastId = 0;
   #death: PollenError | undefined;
 
   constructor(script: string) {
@@ -48,8 +49,10 @@ export class WorkerChannel {
   call<T>(message: unknown, transfer?: ArrayBuffer[], quick = false): Promise<T> {
     return new Promise((resolve, reject) => {
       if (this.#death) throw this.#death;
-      this.#call = { resolve, reject };
-      this.#port.postMessage([message, quick] satisfies Call<unknown>, transfer);
+      // Ids wrap while they are still small integers.
+      this.#lastId = (this.#lastId + 1) % 2 ** 30;
+      this.#port.postMessage([message, quick, this.#lastId] satisfies Call<unknown>, transfer);
+      this.#calls.set(this.#lastId, { resolve, reject });
       const reply = quick && poll<Reply>(this.#port, REPLY_POLL_MS);
       if (reply) this.#settle(reply);
     });
@@ -60,14 +63,17 @@ export class WorkerChannel {
     await this.#worker.terminate();
   }
 
-  #settle([value, code, message]: Reply): void {
-    if (code) this.#call?.reject(new PollenError(code, message as string));
-    else this.#call?.resolve(value as never);
+  #settle([id, value, code, message]: Reply): void {
+    const call = this.#calls.get(id);
+    this.#calls.delete(id);
+    if (code) call?.reject(new PollenError(code, message as string));
+    else call?.resolve(value as never);
   }
 
   #die(cause: string): void {
     this.#death ??= new PollenError("UNAVAILABLE", `the model's worker died: ${cause}`);
-    this.#call?.reject(this.#death);
+    for (const call of this.#calls.values()) call.reject(this.#death);
+    this.#calls.clear();
   }
 }
 
@@ -82,10 +88,10 @@ export function answerCalls<T>(handle: (message: T, transfer: ArrayBuffer[]) => 
     ) {
       const transfer: ArrayBuffer[] = [];
       try {
-        port.postMessage([await handle(call[0], transfer)] satisfies Reply, transfer);
+        port.postMessage([call[2], await handle(call[0], transfer)] satisfies Reply, transfer);
       } catch (error) {
         const { code, message } = toPollenError(error);
-        port.postMessage([undefined, code, message] satisfies Reply);
+        port.postMessage([call[2], undefined, code, message] satisfies Reply);
       }
     }
   });

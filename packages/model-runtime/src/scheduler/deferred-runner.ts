@@ -1,5 +1,5 @@
-import type { InferRequest, InferResponse } from "../model.js";
-import type { BatchRunner } from "./options.js";
+import type { InferRequest } from "../model.js";
+import type { BatchRunner, Outcome } from "./options.js";
 
 /** Opens a runner when its first request comes. If that fails, the request does, and the next tries again. */
 export class DeferredRunner implements BatchRunner {
@@ -20,7 +20,7 @@ export class DeferredRunner implements BatchRunner {
     return this.#runner ? (this.#runner.preferredBatchCost?.(first) ?? Infinity) : 0;
   }
 
-  async run(requests: readonly InferRequest[], crowded: boolean): Promise<readonly InferResponse[]> {
+  async run(requests: readonly InferRequest[], crowded: boolean): Promise<readonly Outcome[]> {
     if (!this.#runner) {
       this.#opening = true;
       try {

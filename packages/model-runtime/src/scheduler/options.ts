@@ -1,5 +1,8 @@
 import type { InferRequest, InferResponse } from "../model.js";
 
+/** An error here fails its request alone. One that is thrown has the batch run again in halves. */
+export type Outcome = InferResponse | Error;
+
 /** Where a scheduler sends its batches. */
 export interface BatchRunner {
   /** How many more batches could start right now. */
@@ -9,7 +12,7 @@ export interface BatchRunner {
   /** The most cost worth merging with this request, where the runner knows better than a fixed limit. */
   preferredBatchCost?(first: InferRequest): number;
   /** Answers each request, in order. `crowded` says that other requests want the model too. */
-  run(requests: readonly InferRequest[], crowded: boolean): Promise<readonly InferResponse[]>;
+  run(requests: readonly InferRequest[], crowded: boolean): Promise<readonly Outcome[]>;
   stop(): Promise<void>;
 }
 

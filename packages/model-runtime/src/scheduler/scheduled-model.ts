@@ -1,6 +1,7 @@
 import { PollenError } from "@pollen-ml/core";
 import { BaseModel } from "../base-model.js";
-import type { InferRequest, InferResponse, ModelInfo, Tensors } from "../model.js";
+import type { InferRequest, InferResponse, ModelInfo } from "../model.js";
+import { byteLength, shapeKey } from "../tensors.js";
 import { rowCount } from "../validate.js";
 import { abortListeners } from "./abort-listeners.js";
 import { BatchQueue, type Queued } from "./batch-queue.js";
@@ -8,6 +9,7 @@ import {
   type BatchRunner,
   DEFAULT_MAX_QUEUE_BYTES,
   DEFAULT_MAX_QUEUE_SIZE,
+  type Outcome,
   type QueuePolicy,
   type SchedulerOptions,
 } from "./options.js";
@@ -107,13 +109,7 @@ export class ScheduledModel extends BaseModel {
   #batchKey(request: InferRequest): string {
     if (this.#maxBatchCost === 0) return "";
     if (this.#options.batchKey) return this.#options.batchKey(request);
-    let key = "";
-    for (const { name } of this.info.inputs) {
-      const shape = request.inputs[name]?.shape;
-      key += shape ? ";" : "-";
-      for (let axis = 1; shape && axis < shape.length; axis++) key += `${shape[axis]},`;
-    }
-    return key;
+    return shapeKey(request.inputs, this.info.inputs);
   }
 
   #requireRoom(priority: number, policy: QueuePolicy, bytes: number, share: Share): void {
@@ -223,7 +219,7 @@ export class ScheduledModel extends BaseModel {
   async #answer(batch: readonly Task[]): Promise<void> {
     const startedAt = performance.now();
     const requests = batch.map((task) => task.request);
-    let responses: readonly InferResponse[];
+    let responses: readonly Outcome[];
     try {
       const crowded = this.#queue.size > 0 || batch.some((task) => task.hadCompany);
       responses = await this.#runner.run(requests, crowded);
@@ -236,20 +232,18 @@ export class ScheduledModel extends BaseModel {
     }
 
     let rows = 0;
-    batch.forEach((task, index) => {
+    for (let index = 0; index < batch.length; index++) {
+      const task = batch[index];
+      const outcome = responses[index];
+      task.request.trace?.recordRun?.(task.arrivedAt, startedAt);
+      if (outcome instanceof Error) {
+        task.reject(outcome);
+        continue;
+      }
       rows += rowCount(this.info, task.request);
       this.statistics.queue.add(startedAt - task.arrivedAt);
-      task.resolve(responses[index]);
-    });
+      task.resolve(outcome);
+    }
     this.statistics.recordExecution(rows, batch.length, performance.now() - startedAt);
   }
-}
-
-function byteLength(tensors: Tensors): number {
-  let bytes = 0;
-  for (const name in tensors) {
-    const { data } = tensors[name];
-    bytes += Array.isArray(data) ? data.reduce((sum, element) => sum + element.length, 0) : data.byteLength;
-  }
-  return bytes;
 }

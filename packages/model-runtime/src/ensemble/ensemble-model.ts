@@ -1,0 +1,191 @@
+import { PollenError, toPollenError } from "@pollen-ml/core";
+import type { Tensor } from "@pollen-ml/tensor-serialization";
+import { BaseModel } from "../base-model.js";
+import type { InferRequest, InferResponse, Model, ModelInfo, TensorInfo } from "../model.js";
+import type { ModelRegistry } from "../registry.js";
+import { requireStep, sequenceKey, Turns } from "../sequences/steps.js";
+import { rowCount } from "../validate.js";
+import { checkSteps, dependsOn, type EnsembleStep, type PlannedStep, planSteps, stepsFor } from "./plan.js";
+
+export interface EnsembleInit extends Omit<ModelInfo, "platform"> {
+  readonly steps: readonly EnsembleStep[];
+}
+
+/** The tensors of one request, by the ensemble's names. */
+type Flow = Record<string, Tensor | undefined>;
+
+/** An ensemble has no queue of its own to be full. */
+const MAX_IN_FLIGHT = 8192;
+
+/**
+ * Passes tensors between other models, and runs each step as soon as its inputs exist. Steps are looked up
+ * in the registry for each request, so they may be reloaded, loaded on demand or served by a peer.
+ */
+export class EnsembleModel extends BaseModel {
+  readonly steps: readonly PlannedStep[];
+  readonly #registry: ModelRegistry;
+  readonly #turns = new Turns();
+  readonly #onRegistryChange = () => this.cache?.invalidate();
+
+  /** It is decoupled or stateful if `init` says so, or if a step that is known now is. */
+  constructor({ steps, ...init }: EnsembleInit, registry: ModelRegistry) {
+    const plan = planSteps(init, steps);
+    const find = ({ model, version }: PlannedStep) => registry.find(model, version)?.info;
+    const info: ModelInfo = {
+      ...init,
+      platform: "ensemble",
+      decoupled: init.decoupled || plan.some((step) => find(step)?.decoupled),
+      stateful: init.stateful || plan.some((step) => find(step)?.stateful),
+    };
+    checkSteps(info, plan, find);
+    super(info);
+    this.steps = plan;
+    this.#registry = registry;
+    registry.listeners.add(this.#onRegistryChange);
+  }
+
+  protected execute(request: InferRequest): Promise<InferResponse> {
+    return request.sequence || this.info.stateful ? this.#runInTurn(request) : this.#runOnce(request);
+  }
+
+  protected override async *executeStream(request: InferRequest): AsyncIterable<InferResponse> {
+    if (!this.info.decoupled) return yield await this.execute(request);
+    const startedAt = performance.now();
+    const steps = this.#admit(request);
+    const leave = request.sequence && (await this.#turns.enter(sequenceKey(request.sequence)));
+    try {
+      yield* this.#branch(steps, { ...request.inputs }, request);
+      this.statistics.recordExecution(rowCount(this.info, request), 1, performance.now() - startedAt);
+    } finally {
+      leave?.();
+    }
+  }
+
+  protected override async release(): Promise<void> {
+    this.#registry.listeners.delete(this.#onRegistryChange);
+  }
+
+  #admit({ outputs }: InferRequest): readonly PlannedStep[] {
+    if (this.statistics.inFlight > MAX_IN_FLIGHT) {
+      throw new PollenError(
+        "UNAVAILABLE",
+        `ensemble '${this.info.name}' is full at ${MAX_IN_FLIGHT} requests`,
+      );
+    }
+    const wantsAll = !outputs?.length || this.info.outputs.every(({ name }) => outputs.includes(name));
+    return wantsAll ? this.steps : stepsFor(this.steps, outputs);
+  }
+
+  /** Otherwise an earlier step could let one request of a sequence overtake another. */
+  async #runInTurn(request: InferRequest): Promise<InferResponse> {
+    const leave = await this.#turns.enter(sequenceKey(requireStep(this.info, request)));
+    try {
+      return await this.#runOnce(request);
+    } finally {
+      leave();
+    }
+  }
+
+  async #runOnce(request: InferRequest): Promise<InferResponse> {
+    const startedAt = performance.now();
+    const flow: Flow = { ...request.inputs };
+    await this.#runSteps(this.#admit(request), flow, request);
+    this.statistics.recordExecution(rowCount(this.info, request), 1, performance.now() - startedAt);
+    return this.#respond(flow);
+  }
+
+  /** Runs what comes before the first decoupled step once, and the rest for each response of that step. */
+  async *#branch(
+    steps: readonly PlannedStep[],
+    flow: Flow,
+    request: InferRequest,
+  ): AsyncIterable<InferResponse> {
+    const models = await Promise.all(steps.map((step) => this.#acquire(step)));
+    const source = steps.find((_, index) => models[index].info.decoupled);
+    const later = source ? steps.filter((step) => dependsOn(step, source)) : [];
+    await this.#runSteps(
+      steps.filter((step) => step !== source && !later.includes(step)),
+      flow,
+      request,
+    );
+    if (!source) return yield this.#respond(flow);
+
+    const model = await this.#acquire(source);
+    for await (const { outputs, parameters } of model.stream(stepRequest(source, model, flow, request))) {
+      // A response without outputs only reports on the call.
+      if (Object.keys(outputs).length === 0) yield { outputs, parameters };
+      else yield* this.#branch(later, collect(source, outputs, { ...flow }), request);
+    }
+  }
+
+  #runSteps(steps: readonly PlannedStep[], flow: Flow, request: InferRequest): Promise<void> {
+    return new Promise((resolve, reject) => {
+      const waitingFor: number[] = [];
+      let left = steps.length;
+      const run = (step: PlannedStep, model = this.#registry.find(step.model, step.version)): void => {
+        const fail = (cause: unknown) => {
+          left = -1;
+          const { code, message } = toPollenError(cause);
+          reject(new PollenError(code, `in ensemble '${this.info.name}', ${message}`, { cause }));
+        };
+        if (!model) return void this.#acquire(step).then((loaded) => run(step, loaded), fail);
+        model.infer(stepRequest(step, model, flow, request)).then(({ outputs }) => {
+          collect(step, outputs, flow);
+          if (--left === 0) resolve();
+          if (left <= 0) return;
+          for (const next of steps)
+            if (next.after.includes(step) && --waitingFor[next.index] === 0) run(next);
+        }, fail);
+      };
+      if (left === 0) resolve();
+      for (const step of steps) {
+        waitingFor[step.index] = 0;
+        for (const earlier of step.after)
+          if (waitingFor[earlier.index] !== undefined) waitingFor[step.index]++;
+        if (waitingFor[step.index] === 0) run(step);
+      }
+    });
+  }
+
+  #acquire({ model, version }: PlannedStep): Promise<Model> {
+    return this.#registry.acquire(model, version).catch((cause) => {
+      // The ensemble itself exists, and its step may come back.
+      throw cause.code === "NOT_FOUND" ? new PollenError("UNAVAILABLE", cause.message, { cause }) : cause;
+    });
+  }
+
+  #respond(flow: Flow): InferResponse {
+    const outputs: Record<string, Tensor> = {};
+    for (const spec of this.info.outputs) {
+      const tensor = flow[spec.name];
+      if (tensor) outputs[spec.name] = fitBatchAxis(tensor, spec);
+    }
+    return { outputs };
+  }
+}
+
+/** Each step is routed afresh. A bid is left behind, since it pays for one place in one queue. */
+function stepRequest(step: PlannedStep, { info }: Model, flow: Flow, request: InferRequest): InferRequest {
+  const inputs: Record<string, Tensor> = {};
+  for (const [own, shared] of step.inputs) {
+    const tensor = flow[shared];
+    if (tensor) inputs[own] = tensor;
+  }
+  for (const spec of info.inputs)
+    if (inputs[spec.name]) inputs[spec.name] = fitBatchAxis(inputs[spec.name], spec);
+  const { id, parameters, priority, timeoutMicros, sequence, caller, trace, signal } = request;
+  const outputs = step.outputNames;
+  return { inputs, outputs, id, parameters, priority, timeoutMicros, sequence, caller, trace, signal };
+}
+
+function collect(step: PlannedStep, outputs: InferResponse["outputs"], flow: Flow): Flow {
+  for (const [own, shared] of step.outputs) flow[shared] = outputs[own];
+  return flow;
+}
+
+/** Between a model with a batch axis and one without, a single row gains or loses that axis. */
+function fitBatchAxis(tensor: Tensor, { shape }: TensorInfo): Tensor {
+  const extraAxes = tensor.shape.length - shape.length;
+  if (extraAxes === -1) return tensor.reshape([1, ...tensor.shape]);
+  return extraAxes === 1 && tensor.shape[0] === 1 ? tensor.reshape(tensor.shape.slice(1)) : tensor;
+}
