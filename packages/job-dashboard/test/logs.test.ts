@@ -133,12 +133,13 @@ describe("a job's log", () => {
     expect(await client.getJobLogs(id)).toMatch(
       new RegExp(`^\\[${start} bytes of this log are no longer kept\\]\n.*\n100000\n$`, "s"),
     );
-    expect(await client.readJobLog(id, { start: -7 })).toEqual({
-      start: end - 7,
-      bytes: Buffer.from("100000\n"),
-    });
-    expect(`${(await client.readJobLog(id, { start: end - 13, end: end - 8 })).bytes}`).toBe("99999");
-    expect((await client.readJobLog(id)).start).toBe(start);
+    const read = async (range) => {
+      const part = await client.readJobLog(id, range);
+      return [part.start, await text(part.stream)];
+    };
+    expect(await read({ start: -7 })).toEqual([end - 7, "100000\n"]);
+    expect(await read({ start: end - 13, end: end - 8 })).toEqual([end - 13, "99999"]);
+    expect((await read())[0]).toBe(start);
   });
 
   it("is followed live from a job's wait to its end, through split and broken characters", async () => {

@@ -50,7 +50,11 @@ describe("access", () => {
     const { call } = await openServer();
     const [cookie] = (await call("POST", "/api/authenticate")).headers["set-cookie"];
     expect(cookie).toMatch(/HttpOnly; SameSite=Strict/);
-    for (const headers of [{ cookie: cookie.split(";")[0] }, { "x-ray-authorization": authorization }]) {
+    for (const headers of [
+      { cookie: `ray-authentication-token=other; ${cookie.split(";")[0]}` },
+      { cookie: `ray-authentication-token=${TOKEN}` },
+      { "x-ray-authorization": authorization },
+    ]) {
       expect((await call("GET", "/api/version", undefined, headers)).body.version).toBe("4");
     }
   });

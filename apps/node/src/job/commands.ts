@@ -19,7 +19,7 @@ function connect({ dataDir, url, token }: NodeOptions): JobSubmissionClient {
 const printJson = (value: unknown) => console.log(JSON.stringify(value, null, 2));
 
 /** Returns false if the reader left first, as `head` does. */
-async function print(texts: AsyncIterable<string> | Iterable<string>): Promise<boolean> {
+async function print(texts: AsyncIterable<string | Uint8Array>): Promise<boolean> {
   try {
     await pipeline(texts, process.stdout, { end: false });
     return true;
@@ -72,10 +72,18 @@ export async function status(id: string, options: Options): Promise<void> {
   console.log(formatJob(job, job.pollen ? (await client.listOutputs(id)).files : []));
 }
 
+/** In pieces, since a log may be larger than a string. Ray sends its logs only whole. */
+async function* logSoFar(client: JobSubmissionClient, id: string): AsyncGenerator<string | Uint8Array> {
+  if (!(await client.getJobInfo(id)).pollen) return yield await client.getJobLogs(id);
+  const { start, stream } = await client.readJobLog(id);
+  if (start > 0) console.error(`the first ${start} bytes of this log are no longer kept`);
+  yield* stream;
+}
+
 export async function logs(id: string, options: Options): Promise<void> {
   const client = connect(options);
   if (options.follow) await follow(client, id);
-  else await print([await client.getJobLogs(id)]);
+  else await print(logSoFar(client, id));
 }
 
 /** One bad id does not keep the others from being handled. */

@@ -16,10 +16,8 @@ import type { Trial, TrialResponse } from "../../src/job/pages/api.js";
 export const describeType = ({ dtype, shape }: TensorInfo) => `${dtype} [${shape.join(", ")}]`;
 
 function hint({ dtype, optional }: TensorInfo): string {
-  if (optional) return "Optional";
-  return dtype === "BYTES"
-    ? 'A text, or several as ["one", "two"]'
-    : "Numbers such as [[1, 2], [3, 4]]. Empty sends ones.";
+  if (dtype === "BYTES") return 'A text, or several as ["one", "two"]';
+  return `Numbers such as [[1, 2], [3, 4]]${optional ? "" : ". Empty sends ones."}`;
 }
 
 export function TrialPanel({ url, inputs }: { url: string; inputs: readonly TensorInfo[] }) {
@@ -34,7 +32,7 @@ export function TrialPanel({ url, inputs }: { url: string; inputs: readonly Tens
             key={input.name}
             name={input.name}
             label={input.name}
-            description={describeType(input)}
+            description={describeType(input) + (input.optional ? ", optional" : "")}
             placeholder={hint(input)}
             className="code-field"
             spellCheck={false}

@@ -39,8 +39,13 @@ const REPLICA_COLUMNS: Column<Replica>[] = [
       </Group>
     ),
   },
-  { title: "Requests", numeric: true, cell: ({ requests }) => formatNumber(requests) },
-  { title: "Failed", numeric: true, minor: true, cell: ({ failures }) => formatNumber(failures) },
+  { title: "Routed", numeric: true, cell: ({ requests }) => (requests > 0 ? formatNumber(requests) : "–") },
+  {
+    title: "Failed",
+    numeric: true,
+    minor: true,
+    cell: ({ requests, failures }) => (requests > 0 ? formatNumber(failures) : "–"),
+  },
   {
     title: "Latency",
     numeric: true,
@@ -77,7 +82,7 @@ function Members({ swarm: { peers, models, addresses, open } }: { swarm: SwarmSt
   const replicas = models.flatMap((model) => model.replicas.map((replica) => ({ ...replica, model })));
   return (
     <>
-      <Panel title="Who serves what" note="counting the requests that this node routed">
+      <Panel title="Who serves what" note="with the requests that this node routed to each">
         <DataTable
           columns={REPLICA_COLUMNS}
           rows={replicas}

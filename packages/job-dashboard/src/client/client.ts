@@ -1,5 +1,4 @@
 import type { Readable } from "node:stream";
-import { buffer } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import {
   isTerminal,
@@ -140,13 +139,13 @@ export class JobSubmissionClient {
     id: string,
     range: { start?: number; end?: number } = {},
     options?: CallOptions,
-  ): Promise<{ start: number; bytes: Uint8Array }> {
+  ): Promise<{ start: number; stream: Readable }> {
     const response = await this.connection.request(
       "GET",
       jobPath(id, `/logs/raw${queryString(range)}`),
       options,
     );
-    return { start: Number(response.headers["x-log-start"]), bytes: await buffer(response) };
+    return { start: Number(response.headers["x-log-start"]), stream: response };
   }
 
   /** Pollen only. */

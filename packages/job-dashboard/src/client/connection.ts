@@ -29,7 +29,7 @@ const CODE_BY_STATUS: Readonly<Record<number, ErrorCode>> = {
   504: "UNAVAILABLE",
 };
 
-/** Ray answers with a Python traceback, and with status 500 for two mistakes of the caller. */
+/** Ray answers with a Python traceback, and with status 500 for two mistakes of the caller and while it starts. */
 async function errorOf(response: IncomingMessage): Promise<PollenError> {
   const body = (await text(response)).trim();
   const cause = body.startsWith("Traceback")
@@ -38,6 +38,7 @@ async function errorOf(response: IncomingMessage): Promise<PollenError> {
   const message = cause?.[1] ?? (body || `the server answered ${response.statusCode}`);
   if (/submission_id .* already exists/.test(message)) return new PollenError("ALREADY_EXISTS", message);
   if (/non-terminal state/.test(message)) return new PollenError("FAILED_PRECONDITION", message);
+  if (/^No available agent/.test(message)) return new PollenError("UNAVAILABLE", message);
   return new PollenError(CODE_BY_STATUS[response.statusCode as number] ?? "INTERNAL", message);
 }
 
@@ -94,6 +95,8 @@ export class Connection {
     const socket = new WebSocket(new URL(path, this.base), {
       headers: this.#headers,
       handshakeTimeout: TIMEOUT_MS,
+      // Offered compression, Ray's dashboard fails to read its own backend and closes as if the log were empty.
+      perMessageDeflate: false,
     });
     const stream = createWebSocketStream(socket, { readableObjectMode: true, signal });
     socket.on("unexpected-response", (_request, response) => {

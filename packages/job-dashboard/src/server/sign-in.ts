@@ -2,20 +2,29 @@ import { bearerToken } from "@pollen-ml/http-guard";
 import { parse, serialize } from "cookie";
 import type { FastifyInstance, FastifyRequest } from "fastify";
 
-const COOKIE = "ray-authentication-token";
+const RAY_COOKIE = "ray-authentication-token";
 const COOKIE_SECONDS = 30 * 86_400;
 
-/** Ray's other two places for the token: a header that gets past proxies, and the page's cookie. */
-export function findToken({ headers }: FastifyRequest): string | undefined {
-  return (
-    bearerToken(headers["x-ray-authorization"] as string | undefined) ?? parse(headers.cookie ?? "")[COOKIE]
-  );
+/** A host's ports share their cookies, so two nodes or a node and a Ray would sign each other out. */
+const cookieName = ({ port }: FastifyRequest) => `pollen-token-${port ?? "default"}`;
+
+/** The other places for the token: Ray's header that gets past proxies, the page's cookie and Ray's. */
+export function findToken(request: FastifyRequest): string | undefined {
+  const { cookie = "", "x-ray-authorization": header } = request.headers;
+  const cookies = parse(cookie);
+  return bearerToken(header as string | undefined) ?? cookies[cookieName(request)] ?? cookies[RAY_COOKIE];
 }
 
 export function signInRoutes(app: FastifyInstance, token: string): void {
-  const cookie = (value: string, maxAge: number, { headers }: FastifyRequest) => {
-    const secure = headers.origin?.startsWith("https:");
-    return serialize(COOKIE, value, { maxAge, secure, path: "/", httpOnly: true, sameSite: "strict" });
+  const cookie = (value: string, maxAge: number, request: FastifyRequest) => {
+    const secure = request.headers.origin?.startsWith("https:");
+    return serialize(cookieName(request), value, {
+      maxAge,
+      secure,
+      path: "/",
+      httpOnly: true,
+      sameSite: "strict",
+    });
   };
   app.get("/api/authentication_mode", { config: { public: true } }, async () => ({
     authentication_mode: "token",

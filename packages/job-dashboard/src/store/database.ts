@@ -21,7 +21,8 @@ const MIGRATIONS = [
    INSERT INTO counts VALUES ('PENDING', 0), ('RUNNING', 0), ('SUCCEEDED', 0), ('FAILED', 0), ('STOPPED', 0);
 
    CREATE VIRTUAL TABLE search USING fts5 (
-     search_text, content = jobs, content_rowid = sequence, columnsize = 0, tokenize = 'trigram case_sensitive 1'
+     search_text, content = jobs, content_rowid = sequence, columnsize = 0, detail = none,
+     tokenize = 'trigram case_sensitive 1'
    );
 
    CREATE TRIGGER job_added AFTER INSERT ON jobs BEGIN

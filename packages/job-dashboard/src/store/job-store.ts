@@ -8,14 +8,26 @@ import { searchText, searchWords } from "../search-text.js";
 import { openDatabase } from "./database.js";
 
 const RETRY_SAVE_MS = 1000;
-/** The index holds runs of three characters. */
-const MIN_INDEXED_WORD = 3;
 /** With this few jobs in a status, reading them all beats reading the matches of every status. */
 const MAX_SCANNED_JOBS = 1000;
 
 interface Row {
   sequence: number;
   record: string;
+}
+
+/** The index holds runs of three characters. Every other run of a word is enough to find the jobs to check. */
+function indexTerms(word: string): string[] {
+  const letters = [...word];
+  const last = letters.length - 3;
+  return letters.flatMap((_, at) =>
+    at === last || (at < last && at % 2 === 0)
+      ? `"${letters
+          .slice(at, at + 3)
+          .join("")
+          .replaceAll('"', '""')}"`
+      : [],
+  );
 }
 
 const isUnsettled = (job: Job) => !isTerminal(job.status) || !!job.unnotified?.length;
@@ -104,22 +116,20 @@ export class JobStore {
   /** Newest first. */
   list({ status, search, before = Number.MAX_SAFE_INTEGER, limit = -1 }: JobQuery): Job[] {
     const words = searchWords(search);
-    const phrases = words
-      .filter((word) => [...word].length >= MIN_INDEXED_WORD)
-      .map((word) => `"${word.replaceAll('"', '""')}"`);
-    const useIndex = phrases.length > 0 && (!status || this.counts()[status] > MAX_SCANNED_JOBS);
+    const terms = [...new Set(words.flatMap(indexTerms))];
+    const useIndex = terms.length > 0 && (!status || this.counts()[status] > MAX_SCANNED_JOBS);
     const order = useIndex ? "search.rowid" : "sequence";
     const source = useIndex ? "search CROSS JOIN jobs ON sequence = search.rowid" : "jobs";
     const conditions = [
       `${order} < @before`,
-      useIndex && "search MATCH @phrases",
+      useIndex && "search MATCH @terms",
       status && "status = @status",
       words.length > 0 &&
         "NOT EXISTS (SELECT 1 FROM json_each(@words) WHERE NOT instr(jobs.search_text, value))",
     ];
     return this.#select(
       `FROM ${source} WHERE ${conditions.filter(Boolean).join(" AND ")} ORDER BY ${order} DESC LIMIT @limit`,
-      { before: BigInt(before), phrases: phrases.join(" "), status, words: JSON.stringify(words), limit },
+      { before: BigInt(before), terms: terms.join(" "), status, words: JSON.stringify(words), limit },
     );
   }
 

@@ -65,12 +65,12 @@ function JobView({ job }: { job: PollenJobDetails }) {
           <Stack>
             <SummaryPanel job={job} />
             <LogPanel id={id} hasEnded={hasEnded} />
-            <OutputsPanel id={id} hasEnded={hasEnded} />
           </Stack>
         </Grid.Col>
         <Grid.Col span={{ base: 12, md: 4 }} miw={0}>
           <Stack>
             <UsagePanel id={id} hasEnded={hasEnded} />
+            <OutputsPanel id={id} hasEnded={hasEnded} />
             <TimelinePanel job={job} />
           </Stack>
         </Grid.Col>

@@ -41,7 +41,7 @@ export function OutputsPanel({ id, hasEnded }: JobPanelProps) {
                   {file.path}
                 </Anchor>
               </Table.Td>
-              <Table.Td ta="right" c="dimmed" w={80}>
+              <Table.Td ta="right" c="dimmed" w={80} style={{ whiteSpace: "nowrap" }}>
                 {formatBytes(file.bytes)}
               </Table.Td>
               <Table.Td ta="right" w={80}>

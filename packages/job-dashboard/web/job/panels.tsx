@@ -1,6 +1,6 @@
 import { Code, Stack, Text, Timeline } from "@mantine/core";
 import type { PollenJobDetails, UsageSample } from "../../src/api.js";
-import { POLICY_KEYS } from "../../src/policy-keys.js";
+import { POLICY_KEYS, POLICY_PREFIX } from "../../src/policy-keys.js";
 import { runTime, STATUS_COLOURS } from "../jobs/status.js";
 import { jobPath, usePolled } from "../shell/api.js";
 import { formatBytes, formatDuration, formatNumber, formatTime } from "../shell/format.js";
@@ -12,6 +12,13 @@ const MAX_SHOWN_EVENTS = 30;
 export interface JobPanelProps {
   id: string;
   hasEnded: boolean;
+}
+
+/** `pollen.max_retries` reads "Max retries". The user's own keys stay as they are. */
+function labelOf(key: string): string {
+  if (!key.startsWith(POLICY_PREFIX)) return key;
+  const words = key.slice(POLICY_PREFIX.length).replace(/_s$/, ", s").replaceAll("_", " ");
+  return words[0].toUpperCase() + words.slice(1);
 }
 
 export function SummaryPanel({ job }: { job: PollenJobDetails }) {
@@ -35,7 +42,7 @@ export function SummaryPanel({ job }: { job: PollenJobDetails }) {
           {Object.entries(job.metadata ?? {}).map(
             ([key, value]) =>
               key !== POLICY_KEYS.priority && (
-                <Fact key={key} label={key}>
+                <Fact key={key} label={labelOf(key)}>
                   {value}
                 </Fact>
               ),
@@ -60,15 +67,15 @@ export function TimelinePanel({ job }: { job: PollenJobDetails }) {
   const shown = events.map((event, number) => ({ ...event, number })).slice(hidden);
   return (
     <Panel title="Timeline" note={hidden > 0 && `after ${hidden} earlier events`}>
-      <Timeline active={shown.length} bulletSize={12} lineWidth={2}>
+      <Timeline active={shown.length} bulletSize={12} lineWidth={2} className="timeline">
         {shown.map(({ at, status, text, number }) => (
-          <Timeline.Item key={number} color={STATUS_COLOURS[status]} mt={number > hidden ? "sm" : 0}>
+          <Timeline.Item key={number} color={STATUS_COLOURS[status]}>
             <Text size="sm" lh={1} className="wraps">
               {text}
             </Text>
             <Text size="xs" c="dimmed" mt={4}>
               {formatTime(at)}
-              {number > 0 && ` · ${formatDuration(at - events[number - 1].at)} later`}
+              {at > events[number - 1]?.at && ` · ${formatDuration(at - events[number - 1].at)} later`}
             </Text>
           </Timeline.Item>
         ))}

@@ -46,8 +46,8 @@ export function LogPanel({ id, hasEnded }: JobPanelProps) {
   const lines = latest ? latest.endRow - latest.firstRow : 0;
   const dropped = latest?.start ? `, after ${formatBytes(latest.start)} that are no longer kept` : "";
   const tools = (
-    <Group gap={6}>
-      <Text size="xs" c="dimmed" role="status">
+    <Group gap={6} wrap="nowrap" miw={0}>
+      <Text size="xs" c="dimmed" role="status" style={{ whiteSpace: "nowrap" }}>
         {matches &&
           (count > 0
             ? `${formatNumber(position + 1)} of ${formatNumber(count)}${matches.truncated ? "+" : ""}`
@@ -58,6 +58,7 @@ export function LogPanel({ id, hasEnded }: JobPanelProps) {
         type="search"
         size="xs"
         w={160}
+        miw={70}
         aria-label="Search the log"
         aria-keyshortcuts="/"
         placeholder="Search"
@@ -87,7 +88,7 @@ export function LogPanel({ id, hasEnded }: JobPanelProps) {
       >
         <ChevronDown size={16} />
       </ActionIcon>
-      <Button variant="default" size="xs" disabled={top === null} onClick={() => setTop(null)}>
+      <Button variant="default" size="xs" flex="none" disabled={top === null} onClick={() => setTop(null)}>
         {hasEnded ? "End" : "Follow"}
       </Button>
       <ActionIcon

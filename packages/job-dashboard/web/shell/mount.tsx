@@ -22,11 +22,20 @@ const theme = createTheme({
   headings: { fontWeight: "650" },
 });
 
-/** Darker than the library's own, which are too faint on white. */
+/** The library's own text colours are too faint. */
 const colours: CSSVariablesResolver = () => ({
   variables: {},
-  light: { "--mantine-color-dimmed": "#5f666d", "--mantine-color-anchor": "#8a5300" },
-  dark: { "--mantine-color-dimmed": "#a3a3a3" },
+  light: {
+    "--mantine-color-dimmed": "#5f666d",
+    "--mantine-color-anchor": "#8a5300",
+    "--mantine-color-placeholder": "#7b838b",
+    "--page-background": "#f5f6f8",
+  },
+  dark: {
+    "--mantine-color-dimmed": "#a3a3a3",
+    "--mantine-color-placeholder": "#8c8c8c",
+    "--page-background": "#1a1a1a",
+  },
 });
 
 /** Renders the page: the jobs, then `sections`. */

@@ -6,7 +6,7 @@ import { ignoreMissing } from "../../store/folders.js";
 
 export const cacheFolder = (dataDirectory: string) => join(dataDirectory, "environments");
 
-type Build = (folder: string, signal: AbortSignal) => Promise<void>;
+type Build = (folder: string, signal: AbortSignal) => Promise<unknown>;
 
 interface Building {
   readonly done: Promise<string>;

@@ -36,15 +36,22 @@ async function run(step: string, args: string[], { python, env, signal }: Python
   );
 }
 
+export const pythonIn = (environment: string) => join(environment, "bin/python");
+
+/** A virtual environment has pip, also where its base has none, as with uv. */
+export async function createEnvironment(folder: string, base: PythonContext): Promise<PythonContext> {
+  await run("creating the pip environment", ["-m", "venv", "--system-site-packages", folder], base);
+  return { ...base, python: pythonIn(folder) };
+}
+
 /** As in Ray, the environment adds to the packages of the base interpreter. */
 export async function buildPipEnvironment(
   folder: string,
   pip: PipEnvironment,
   base: PythonContext,
 ): Promise<void> {
-  const own = { ...base, python: join(folder, "bin/python") };
+  const own = await createEnvironment(folder, base);
   const sitePackages = ["-c", "import site; print(*site.getsitepackages(), sep='\\n')"];
-  await run("creating the pip environment", ["-m", "venv", "--system-site-packages", folder], base);
   // The base may itself be a virtual environment, whose packages `venv` leaves out.
   const inherited = (await run("finding Python's packages", sitePackages, base)).split("\n");
   const [target] = (await run("finding Python's packages", sitePackages, own)).split("\n");

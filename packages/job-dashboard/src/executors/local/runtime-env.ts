@@ -5,7 +5,7 @@ import { unpackArchive } from "../../packages/archives.js";
 import type { PackageStore } from "../../packages/package-store.js";
 import type { Attempt } from "../executor.js";
 import type { BuildCache } from "./build-cache.js";
-import { buildPipEnvironment, installWheel } from "./python.js";
+import { buildPipEnvironment, createEnvironment, installWheel, pythonIn } from "./python.js";
 import { jobVariables } from "./variables.js";
 import { createWorkFolder } from "./work-folder.js";
 
@@ -49,11 +49,13 @@ export async function setUp(
   const env = jobVariables(attempt);
   const folderOf = async (uri: string, key: string) => {
     const { path, version } = await packages.open(uri, key);
-    return cache.get([uri, version], signal, (folder, signal) =>
-      uri.endsWith(".whl")
-        ? installWheel(folder, path, { python, env, signal })
-        : unpackArchive(path, folder, signal),
-    );
+    return cache.get([uri, version], signal, async (folder, signal) => {
+      if (!uri.endsWith(".whl")) return unpackArchive(path, folder, signal);
+      const installer = await cache.get([python], signal, (home, signal) =>
+        createEnvironment(home, { python, env, signal }),
+      );
+      await installWheel(folder, path, { python: pythonIn(installer), env, signal });
+    });
   };
 
   const unpacked = runtimeEnv.working_dir && (await folderOf(runtimeEnv.working_dir, "working_dir"));

@@ -14,7 +14,7 @@ import {
   stopped,
 } from "../executor.js";
 import { findLocalCluster } from "./find-cluster.js";
-import { copyRemoteLog } from "./remote-log.js";
+import { completeRemoteLog, copyRemoteLog } from "./remote-log.js";
 import { forward, remoteIdOf } from "./submission.js";
 
 export const RAY_PREFIX = "ray:";
@@ -104,16 +104,20 @@ export class RayExecutor implements Executor {
     signal.addEventListener("abort", abort);
     const messages = client.tailJobLogs(id, { signal: leave.signal });
     let logError: unknown;
-    const copied = copyRemoteLog(messages, attempt, this.#context.logLimits).catch((error) => {
+    const onLogError = (error: unknown) => {
       logError = error;
-    });
+    };
+    const { logLimits } = this.#context;
+    const copied = copyRemoteLog(messages, attempt, logLimits).catch(onLogError);
     try {
       for (;;) {
         const job = await client.getJobInfo(id, { signal });
         onContact();
         if (job.status === "RUNNING" || job.driver_exit_code !== null) attempt.onStarted(Date.now());
-        if (isTerminal(job.status)) await copied;
-        else if (job.message) attempt.onProgress(job.message);
+        if (isTerminal(job.status)) {
+          await copied;
+          if (!logError) await completeRemoteLog(client.connection, attempt, logLimits).catch(onLogError);
+        } else if (job.message) attempt.onProgress(job.message);
         // The cluster's errors mean a broken connection. Any other is our own disk's.
         if (logError instanceof PollenError || signal.aborted) throw logError;
         if (isTerminal(job.status)) return logError ? logFailure(logError) : outcomeOf(job);
