@@ -11,7 +11,7 @@ import { Dialer } from "./network/dialer.js";
 import { loadIdentity } from "./network/identity.js";
 import { Keeper } from "./network/keeper.js";
 import { Routing, routingHandlers } from "./network/neighbours.js";
-import { createNode, type NetworkOptions } from "./network/node.js";
+import { createNode, type NetworkOptions, stopNode } from "./network/node.js";
 import { abortable, throwIfAborted } from "./rpc/cancellation.js";
 import { Client } from "./rpc/client.js";
 import { Server } from "./rpc/server.js";
@@ -183,7 +183,7 @@ export class Peer {
     this.#keeper.stop();
     this.#lifetime.abort(unavailable("the peer has stopped"));
     await this.#channels.stop();
-    if (this.#ownsNode) await this.libp2p.stop();
+    if (this.#ownsNode) await stopNode(this.libp2p);
   }
 
   async #listen(gate: Gate | undefined): Promise<void> {
@@ -218,6 +218,8 @@ export class Peer {
 }
 
 /** Starts a peer. It listens on loopback and dials only the peers that it is given and those they name. */
+export function createPeer(options: PeerOptions & { swarm: SwarmOptions }): Promise<Peer & { swarm: Swarm }>;
+export function createPeer(options?: PeerOptions): Promise<Peer>;
 export function createPeer(options: PeerOptions = {}): Promise<Peer> {
   return Peer.create(options);
 }

@@ -1,5 +1,7 @@
+import { execFile } from "node:child_process";
 import { statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { promisify } from "node:util";
 import { noise } from "@chainsafe/libp2p-noise";
 import { yamux } from "@chainsafe/libp2p-yamux";
 import { KEEP_ALIVE } from "@libp2p/interface";
@@ -68,6 +70,39 @@ test("kad-dht finds a peer that no neighbour will name", async () => {
   client.client.bind = (remote, method, options) =>
     method.handle.startsWith(Routing.name) ? async () => [] : bind(remote, method, options);
   expect(await echo(client, target.id)).toBe("hello");
+});
+
+test("a peer with hundreds of handlers is still identified", async () => {
+  const server = await startPeer();
+  for (let index = 0; index < 200; index++)
+    await server.serve(Echo, echoHandlers, { namespace: `model-${index}` });
+  const client = await startPeer({ initialPeers: server.addresses });
+  await eventually(async () => {
+    const { protocols } = await client.libp2p.peerStore.get(server.libp2p.peerId);
+    expect(protocols).toContain("model-199::Echo.rpc_chat");
+  });
+});
+
+test("a process whose peers have stopped ends without waiting for a timer", async () => {
+  const script = `
+    import { createHook, executionAsyncResource } from "node:async_hooks";
+    import { createDht, createPeer } from "@pollen-ml/p2p-rpc";
+    const founder = await createPeer({ swarm: {} });
+    const member = await createPeer({ swarm: { invite: founder.swarm.createInvite() } });
+    await createDht(founder);
+    await (await createDht(member)).store("key", 1, { ttlSeconds: 60 });
+    await Promise.all([member.stop(), founder.stop()]);
+    const waitedFor = [];
+    const before = () => {
+      const timer = executionAsyncResource();
+      if (timer._idleTimeout >= 500 && timer.hasRef()) waitedFor.push(timer._idleTimeout);
+    };
+    createHook({ before }).enable();
+    process.on("exit", () => process.stdout.write(JSON.stringify(waitedFor)));`;
+  const { stdout } = await promisify(execFile)(process.execPath, ["--input-type=module", "-e", script], {
+    cwd: import.meta.dirname,
+  });
+  expect(stdout).toBe("[]");
 });
 
 test("two peers that listen nowhere talk through a relay, also after it restarts", async () => {

@@ -1,4 +1,5 @@
 import "../polyfills.js";
+import { setImmediate } from "node:timers/promises";
 import { circuitRelayServer, circuitRelayTransport } from "@libp2p/circuit-relay-v2";
 import { identify, identifyPush } from "@libp2p/identify";
 import type { Libp2p, PrivateKey } from "@libp2p/interface";
@@ -32,6 +33,8 @@ const MAX_HANDSHAKES = 256;
 const MAX_RELAYED_PEERS = 256;
 /** kad-dht and the connection monitor both ping, and the monitor drops a connection whose ping is refused. */
 const PING_STREAMS = 32;
+/** Identify lists every handle, and a peer whose list is refused is never routed to. The default is 8 KiB. */
+const IDENTIFY = { maxMessageSize: 2 ** 18 };
 
 /** kad-dht for finding addresses only. With nowhere to put records, it cannot be made to hold any. */
 function peerRouting(components: KadDHTComponents) {
@@ -67,11 +70,25 @@ export async function createNode(
       inboundConnectionThreshold: MAX_HANDSHAKES,
     },
     services: {
-      identify: identify(),
-      identifyPush: identifyPush(),
+      identify: identify(IDENTIFY),
+      identifyPush: identifyPush(IDENTIFY),
       ping: ping({ maxInboundStreams: PING_STREAMS, maxOutboundStreams: PING_STREAMS }),
       routing: peerRouting,
       ...(options.relayServer ? { relay } : {}),
     },
   });
+}
+
+interface Debouncers {
+  components: { addressManager: { _updatePeerStoreAddresses: { stop(): void } } };
+  services: { identifyPush: { _push: { stop(): void } } };
+}
+
+/** Stopping makes libp2p start two timers, which would keep the process alive for up to two seconds. */
+export async function stopNode(libp2p: Libp2p): Promise<void> {
+  await libp2p.stop();
+  await setImmediate();
+  const { components, services } = libp2p as unknown as Debouncers;
+  components.addressManager._updatePeerStoreAddresses.stop();
+  services.identifyPush._push.stop();
 }
