@@ -35,6 +35,7 @@ const utf8 = new TextEncoder();
 /** What a model is for, judged by its inputs and outputs. */
 export function taskOf({ inputs, outputs }: Pick<ModelInfo, "inputs" | "outputs">): Task | undefined {
   const output = (wanted: string) => outputs.find(({ name }) => name === wanted);
+  if (output("text_output") && inputs.some(({ name }) => name === "messages")) return "generation";
   if (!inputs.some(({ name, dtype }) => name === "text" && dtype === "BYTES") || !output("token_count"))
     return undefined;
   if (output("embedding")) return "embedding";

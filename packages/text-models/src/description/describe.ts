@@ -9,7 +9,7 @@ import {
   type SentenceModules,
 } from "./sentence-modules.js";
 
-export const TASKS = ["embedding", "reranking", "classification"] as const;
+export const TASKS = ["embedding", "reranking", "classification", "generation"] as const;
 export type Task = (typeof TASKS)[number];
 
 interface CommonDescription {
@@ -71,7 +71,7 @@ function labelsOf(config: ModelConfig): string[] {
   return Array.from({ length }, (_, id) => config.id2label?.[id] ?? `LABEL_${id}`);
 }
 
-function taskOf(files: ModelFiles, config: ModelConfig): Task | undefined {
+function taskOf(files: ModelFiles, config: ModelConfig): TextModelDescription["task"] | undefined {
   const architecture = config.architectures?.[0] ?? "Model";
   if (architecture.endsWith("ForSequenceClassification"))
     return labelsOf(config).length === 1 ? "reranking" : "classification";
@@ -84,9 +84,10 @@ function taskOf(files: ModelFiles, config: ModelConfig): Task | undefined {
 
 /** What a model is for, or `undefined` where its files are not those of a text model that can be served. */
 export async function detectTask(files: ModelFiles): Promise<Task | undefined> {
-  return hasTokenizer(files) && files.has("config.json")
-    ? taskOf(files, await readModelConfig(files))
-    : undefined;
+  if (!hasTokenizer(files) || !files.has("config.json")) return undefined;
+  const config = await readModelConfig(files);
+  const writes = /(ForCausalLM|LMHeadModel)$/.test(config.architectures?.[0] ?? "");
+  return taskOf(files, config) ?? (writes ? "generation" : undefined);
 }
 
 /** Works out how to use a model from its own files. */

@@ -2,6 +2,8 @@ import { HTTP_STATUS } from "@pollen-ml/core";
 import type { Model } from "@pollen-ml/model-runtime";
 import { z } from "zod";
 import { TASKS } from "../description/describe.js";
+import { isContextError } from "../generation/contract.js";
+import { chatCompletions, completions } from "../generation/routes/openai.js";
 import { embed, taskOf } from "../tasks.js";
 import { vectorJson } from "../vector-json.js";
 import {
@@ -105,7 +107,7 @@ const OWN_CODES: Readonly<Record<string, string>> = {
 
 export const OPENAI: Dialect = {
   name: "OpenAI",
-  routes: [embeddings, listModels, retrieveModel],
+  routes: [embeddings, chatCompletions, completions, listModels, retrieveModel],
   errorSchema: z.object({
     error: z.object({
       message: z.string(),
@@ -117,7 +119,9 @@ export const OPENAI: Dialect = {
   describeError({ code, message, cause }) {
     const status = HTTP_STATUS[code];
     const type = status < 500 ? "invalid_request_error" : "server_error";
-    const param = cause instanceof z.ZodError ? (cause.issues[0].path[0] ?? null) : null;
-    return { status, body: { error: { message, type, param, code: OWN_CODES[code] ?? code.toLowerCase() } } };
+    const [issue] = cause instanceof z.ZodError ? cause.issues : [];
+    const param = issue?.path[0] ?? (issue?.code === "unrecognized_keys" ? issue.keys[0] : null);
+    const own = isContextError(message) ? "context_length_exceeded" : OWN_CODES[code];
+    return { status, body: { error: { message, type, param, code: own ?? code.toLowerCase() } } };
   },
 };

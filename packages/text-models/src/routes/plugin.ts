@@ -7,6 +7,7 @@ import type {
   FastifyReply,
   FastifyRequest,
 } from "fastify";
+import { sendEvents } from "../generation/routes/events.js";
 import { validate } from "../validation.js";
 import { OPENAI } from "./openai.js";
 import { MAX_LISTED_INDICES, openApiDocument, TRUNCATED_COUNT, TRUNCATED_INDICES } from "./openapi.js";
@@ -48,7 +49,14 @@ function addRoute(app: FastifyInstance, route: Route, dialect: Dialect, models: 
       // A client that knows of only one model per server can name it in the URL.
       const fields = isObject(given) ? { ...(request.query as object), ...given } : given;
       const input = validate(route.input, fields, "the request");
-      const { json, truncated = [] } = await route.handle(input, { models, signal: abortOnLeaving(reply) });
+      const caller = `${request.ip} ${request.headers.authorization}`;
+      const { json, truncated = [] } = await route.handle(input, {
+        models,
+        caller,
+        signal: abortOnLeaving(reply),
+      });
+      if (typeof json !== "string")
+        return sendEvents(reply, json, (error) => dialect.describeError(toPollenError(error)).body);
       const cut = [...truncated.keys()].filter((index) => truncated[index]);
       if (cut.length > 0)
         reply.headers({

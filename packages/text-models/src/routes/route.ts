@@ -10,11 +10,14 @@ export type Models = Pick<ModelRegistry, "models" | "get">;
 
 export interface Call {
   readonly models: Models;
+  /** Whatever tells this caller from others: its address and its token. */
+  readonly caller: string;
   readonly signal: AbortSignal;
 }
 
 export interface Reply {
-  readonly json: string;
+  /** The body, or the data of each server-sent event. */
+  readonly json: string | AsyncIterable<string>;
   /** For each input, whether it was cut. */
   readonly truncated?: readonly boolean[];
 }

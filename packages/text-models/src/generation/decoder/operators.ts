@@ -1,0 +1,120 @@
+import { PollenError } from "@pollen-ml/core";
+import { ONNX_TYPES, type OnnxGraph, type WeightFile } from "@pollen-ml/model-runtime/onnx-graph";
+import { concatenate, Tensor, type TypedArray, toFloat32 } from "@pollen-ml/tensor-serialization";
+import type { WeightPrecision } from "./layers.js";
+import { BLOCK, quantizeTo4Bits, quantizeTo8Bits } from "./quantize.js";
+import type { Weights } from "./weights.js";
+
+export interface Linear {
+  /** The modules whose outputs are joined, and the width of each. */
+  readonly modules: readonly (readonly [name: string, outputs: number])[];
+  readonly inputs: number;
+  readonly bias: boolean;
+  readonly precision: WeightPrecision;
+  /** What each input has just been multiplied by, which says how much an error in its weights matters. */
+  readonly gains?: Float32Array;
+}
+
+/** Lets the kernel round its other operand to 8 bits as well, and multiply in integers. */
+const INTEGER_ACCURACY = 4;
+const TABLE_ROWS = 4096;
+
+/** Adds the operators that have weights to a graph, and their weights to its file. */
+export class Operators {
+  readonly #graph: OnnxGraph;
+  readonly #weights: Weights;
+  readonly #file: WeightFile;
+  readonly #signal: AbortSignal | undefined;
+
+  constructor(graph: OnnxGraph, weights: Weights, file: WeightFile, signal?: AbortSignal) {
+    this.#graph = graph;
+    this.#weights = weights;
+    this.#file = file;
+    this.#signal = signal;
+  }
+
+  async vector(name: string, length: number): Promise<Tensor<"FP32">> {
+    const parts: Tensor[] = [];
+    for await (const part of (await this.#weights.find(name, [length])).parts()) parts.push(part);
+    return new Tensor("FP32", [length], toFloat32(concatenate(parts)));
+  }
+
+  /** The table keeps its own type and is mapped from disk, so only the rows in use take memory. */
+  async lookUp(ids: string, name: string, shape: readonly number[]): Promise<string> {
+    const weight = await this.#weights.find(name, shape);
+    const slot = this.#file.reserve(weight.dtype, shape);
+    for await (const part of weight.parts()) await slot.append(part.data as TypedArray);
+    const rows = this.#graph.node("Gather", [this.#graph.initializer("embeddings", slot.tensor), ids]);
+    return this.#graph.node("Cast", [rows], { to: ONNX_TYPES.FP32 });
+  }
+
+  /** The cosine or sine of each frequency at each position. */
+  async angles(kind: "cos" | "sin", frequencies: readonly number[], positions: number): Promise<string> {
+    const pairs = frequencies.length;
+    const slot = this.#file.reserve("FP32", [positions, pairs]);
+    for (let first = 0; first < positions; first += TABLE_ROWS) {
+      const rows = new Float32Array(Math.min(TABLE_ROWS, positions - first) * pairs);
+      for (let i = 0; i < rows.length; i++)
+        rows[i] = Math[kind](Math.fround((first + Math.floor(i / pairs)) * frequencies[i % pairs]));
+      await slot.append(rows);
+    }
+    return this.#graph.initializer(kind, slot.tensor);
+  }
+
+  async linear(input: string, linear: Linear): Promise<string> {
+    const graph = this.#graph;
+    const name = linear.modules[0][0];
+    const outputs = linear.modules.reduce((sum, [, width]) => sum + width, 0);
+    const multiply = linear.precision === "fp32" ? this.#multiply : this.#multiplyQuantized;
+    const product = await multiply.call(this, input, `${name}.matrix`, outputs, linear);
+    if (!linear.bias) return product;
+    const biases: Tensor<"FP32">[] = [];
+    for (const [module, width] of linear.modules) biases.push(await this.vector(`${module}.bias`, width));
+    return graph.node("Add", [product, graph.initializer(`${name}.bias`, concatenate(biases))]);
+  }
+
+  async #multiply(input: string, name: string, outputs: number, linear: Linear): Promise<string> {
+    const slot = this.#file.reserve("FP32", [outputs, linear.inputs]);
+    for await (const rows of this.#rows(linear)) await slot.append(rows);
+    const matrix = this.#graph.initializer(name, slot.tensor);
+    return this.#graph.node("com.microsoft.FusedMatMul", [input, matrix], { transB: 1 });
+  }
+
+  async #multiplyQuantized(input: string, name: string, outputs: number, linear: Linear): Promise<string> {
+    const { inputs, precision, gains } = linear;
+    if (inputs % BLOCK !== 0) {
+      throw new PollenError("UNSUPPORTED", `${precision} needs widths that ${BLOCK} divides, not ${inputs}`);
+    }
+    const bits = precision === "int8" ? 8 : 4;
+    const blocks = inputs / BLOCK;
+    const levels = this.#file.reserve("UINT8", [outputs, blocks, (BLOCK * bits) / 8]);
+    const scales = this.#file.reserve("FP32", [outputs, blocks]);
+    const zeroPoints = bits === 4 ? this.#file.reserve("UINT8", [outputs, Math.ceil(blocks / 2)]) : undefined;
+    const importance = Float32Array.from({ length: inputs }, (_, i) => (gains?.[i] ?? 1) ** 2 + 1e-6);
+    for await (const rows of this.#rows(linear)) {
+      const quantized = bits === 8 ? quantizeTo8Bits(rows) : quantizeTo4Bits(rows, importance);
+      await levels.append(quantized.levels);
+      await scales.append(quantized.scales);
+      if (quantized.zeroPoints) await zeroPoints?.append(quantized.zeroPoints);
+    }
+    const weights = [levels, scales, zeroPoints].flatMap((slot, index) =>
+      slot ? this.#graph.initializer(`${name}.${index}`, slot.tensor) : [],
+    );
+    return this.#graph.node("com.microsoft.MatMulNBits", [input, ...weights], {
+      K: inputs,
+      N: outputs,
+      bits,
+      block_size: BLOCK,
+      accuracy_level: INTEGER_ACCURACY,
+    });
+  }
+
+  async *#rows({ modules, inputs }: Linear): AsyncIterable<Float32Array> {
+    for (const [name, outputs] of modules) {
+      for await (const part of (await this.#weights.find(`${name}.weight`, [outputs, inputs])).parts()) {
+        this.#signal?.throwIfAborted();
+        yield toFloat32(part);
+      }
+    }
+  }
+}
