@@ -9,7 +9,9 @@ import {
   modelId,
   PollenDirectory,
   PollenInference,
+  PollenSessions,
   RENEWAL_SECONDS,
+  sessionServicer,
   watchNeighbours,
 } from "@pollen-ml/dust-client";
 import type { Model } from "@pollen-ml/model-runtime";
@@ -66,7 +68,9 @@ export class DustBroker {
     const { maxRequestBytes = 256 * 2 ** 20 } = options;
     const registrations = broker.#registrations;
     try {
-      registrations.push(await peer.serve(PollenInference, nativeServicer(broker, broker.#desk)));
+      const native = nativeServicer(broker, broker.#desk);
+      registrations.push(await peer.serve(PollenInference, native));
+      registrations.push(await peer.serve(PollenSessions, sessionServicer(peer, native)));
       registrations.push(
         await peer.serve(ConnectionHandler, expertServicer(broker, broker.#desk, maxRequestBytes)),
       );

@@ -34,4 +34,7 @@ export { RemoteSequential } from "./remote-sequential.js";
 export { PeerHealth } from "./routing/peer-health.js";
 export { Replica } from "./routing/replica.js";
 export { noBackward, ReplicatedModel, type RoutingOptions } from "./routing/replicated-model.js";
+export { type ChainSwarm, LayerChain, type LayerChainOptions } from "./sessions/layer-chain.js";
+export { PollenSessions } from "./sessions/service.js";
+export { type StepServer, sessionServicer } from "./sessions/servicer.js";
 export { type Route, SwarmClient, type SwarmClientOptions } from "./swarm-client.js";

@@ -1,7 +1,7 @@
 import { invalidArgument, PollenError } from "@pollen-ml/core";
-import type { Announcement, InferCall, PollenInference } from "@pollen-ml/dust-client";
-import type { CallContext, Handlers } from "@pollen-ml/p2p-rpc";
-import type { Desk } from "./desk.js";
+import type { Announcement, InferCall, PollenInference, StepServer } from "@pollen-ml/dust-client";
+import type { Handlers } from "@pollen-ml/p2p-rpc";
+import type { Caller, Desk } from "./desk.js";
 import type { ServedModel } from "./served-model.js";
 
 export interface Shelf {
@@ -10,8 +10,11 @@ export interface Shelf {
   readonly announcement: Announcement;
 }
 
-/** The door for Pollen peers. */
-export function nativeServicer(shelf: Shelf, desk: Desk): Handlers<typeof PollenInference.methods> {
+/** The door for Pollen peers. It also answers the steps of their sessions. */
+export function nativeServicer(
+  shelf: Shelf,
+  desk: Desk,
+): Handlers<typeof PollenInference.methods> & StepServer {
   function find({ model }: InferCall): ServedModel {
     const served = shelf.offered.get(model);
     // Not NOT_FOUND: the caller should try another replica.
@@ -19,13 +22,15 @@ export function nativeServicer(shelf: Shelf, desk: Desk): Handlers<typeof Pollen
     throw new PollenError("UNAVAILABLE", "the peer no longer serves this model");
   }
 
-  async function answer(call: InferCall, context: CallContext, gradients?: InferCall["gradients"]) {
+  async function answer(call: InferCall, context: Caller, gradients?: InferCall["gradients"]) {
     const served = find(call);
     const ahead = served.model.statistics.inFlight;
     return { response: await desk.run(served, call.request, context, gradients), ahead };
   }
 
   return {
+    answer,
+    find: (id) => shelf.offered.get(id)?.model,
     rpc_infer: (call, context) => answer(call, context),
     rpc_backward(call, context) {
       if (!call.gradients) throw invalidArgument("a backward call needs the gradients of the outputs");
