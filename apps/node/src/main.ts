@@ -2,6 +2,7 @@ import { createRequire } from "node:module";
 import { messageOf } from "@pollen-ml/core";
 import { Command } from "commander";
 import { withExample } from "./cli/options.js";
+import { chatCommand } from "./commands/chat.js";
 import { dustCommand } from "./commands/dust.js";
 import { embedCommand } from "./commands/embed.js";
 import { inferCommand } from "./commands/infer.js";
@@ -22,6 +23,7 @@ const program = new Command("pollen")
   .addCommand(dustCommand())
   .addCommand(inferCommand())
   .addCommand(embedCommand())
+  .addCommand(chatCommand())
   .addCommand(tokenizerCommand())
   .addCommand(jobCommand());
 

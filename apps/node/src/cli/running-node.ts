@@ -23,7 +23,17 @@ export function findNode({ dataDir, url, token }: NodeOptions): Endpoint {
 }
 
 /** Calls a JSON route, posting `body` if there is one. */
-export async function callNode<T>({ url, headers }: Endpoint, path: string, body?: object): Promise<T> {
+export async function callNode<T>(node: Endpoint, path: string, body?: object): Promise<T> {
+  return (await (await requestNode(node, path, body)).json()) as T;
+}
+
+/** A successful response, whose body is yet to be read. */
+export async function requestNode(
+  { url, headers }: Endpoint,
+  path: string,
+  body?: object,
+  signal?: AbortSignal,
+): Promise<Response> {
   const init = body
     ? {
         method: "POST",
@@ -31,14 +41,12 @@ export async function callNode<T>({ url, headers }: Endpoint, path: string, body
         headers: { ...headers, "content-type": "application/json" },
       }
     : { headers };
-  const response = await fetch(new URL(path, url), init).catch((error) => {
+  const response = await fetch(new URL(path, url), { ...init, signal }).catch((error) => {
     throw new PollenError("UNAVAILABLE", `no node answers at ${url}: ${messageOf(error.cause ?? error)}`);
   });
-  if (response.ok) return (await response.json()) as T;
+  if (response.ok) return response;
   const text = await response.text();
   const isJson = response.headers.get("content-type")?.includes("json");
-  throw new PollenError(
-    "INTERNAL",
-    `${url} answered ${response.status}: ${(isJson && JSON.parse(text).error) || text}`,
-  );
+  const error = isJson && JSON.parse(text).error;
+  throw new PollenError("INTERNAL", `${url} answered ${response.status}: ${error?.message || error || text}`);
 }

@@ -1,10 +1,16 @@
 import { Command, Option } from "commander";
 import { dataDirOption, port, repeatable, wholeNumber, withExample } from "../cli/options.js";
 import { type TextModelFlags, withTextModelOptions } from "../cli/text-model-options.js";
+import { type GenerationFlags, withGenerationFlags } from "../generation/flags.js";
 import { type DashboardFlags, withDashboardFlags } from "../job/flags.js";
 import { type SwarmFlags, withSwarmFlags } from "../swarm/flags.js";
 
-export interface ServeOptions extends TextModelFlags, DashboardFlags, SwarmFlags {
+/** `int4` is for language models. Other text models then use `int8`. */
+export interface ModelFlags extends Omit<TextModelFlags, "precision">, GenerationFlags {
+  readonly precision?: TextModelFlags["precision"] | "int4";
+}
+
+export interface ServeOptions extends ModelFlags, DashboardFlags, SwarmFlags {
   readonly models: readonly string[];
   readonly host: string;
   readonly httpPort: number;
@@ -82,7 +88,9 @@ export function serveCommand(): Command {
       await serve(await resolveOptions(command, models));
     });
   return withExample(
-    withDashboardFlags(withSwarmFlags(withTextModelOptions(command))),
+    withDashboardFlags(
+      withSwarmFlags(withGenerationFlags(withTextModelOptions(command, ["fp32", "int8", "int4"]))),
+    ),
     "pollen serve sentence-transformers/all-MiniLM-L6-v2 ./model_repository",
   );
 }

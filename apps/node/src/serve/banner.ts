@@ -42,6 +42,10 @@ function exampleRequest(
       const request = JSON.stringify({ model: info.name, input: "Hello, world" });
       return [`${curl} ${new URL("/v1/embeddings", base)} -d ${shellQuote(request)}`];
     }
+    if (taskOf(info) === "generation") {
+      const request = JSON.stringify({ model: info.name, messages: [{ role: "user", content: "Hello" }] });
+      return [`${curl} ${new URL("/v1/chat/completions", base)} -d ${shellQuote(request)}`];
+    }
     const body = exampleBody(info);
     return body
       ? [

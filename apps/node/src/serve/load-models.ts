@@ -38,5 +38,7 @@ export async function loadModels(
     }
   }
   if (unreachable.length > 0 && registry.models().length === 0) throw unreachable[0];
+  if (options.blocks && !registry.localModels().some(({ info }) => info.layers))
+    log.warn("--blocks has no effect: it needs a language model to serve");
   for (const { message } of unreachable) log.warn(message);
 }

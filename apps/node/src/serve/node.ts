@@ -44,6 +44,10 @@ export async function startNode(options: ServeOptions, log: Logger, lifetime: Li
     device: options.device,
     precision: options.precision,
     pooling: options.pooling,
+    blocks: options.blocks,
+    blocksMemory: options.blocksMemory,
+    cacheMemory: options.cacheMemory,
+    swarm: (): NodeSwarm => swarm,
     log,
   };
   const sources = await Promise.all(options.models.map((argument) => resolveSource(argument, context)));

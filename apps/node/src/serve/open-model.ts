@@ -17,9 +17,13 @@ export async function openModel(
   try {
     const files = await openModelFiles(reference, { onProgress, signal });
     const onnx = ONNX_FILES.find((path) => files.has(path));
-    if (onnx ? await detectTask(files) : files.has("config.json")) {
+    const task = await detectTask(files);
+    if (onnx ? task : files.has("config.json")) {
       try {
-        const models = await loadTextModels(files, { ...settings, signal });
+        if (task === "generation")
+          return await (await import("../generation/open.js")).openLanguageModel(files, context, signal);
+        const precision = settings.precision === "int4" ? "int8" : settings.precision;
+        const models = await loadTextModels(files, { ...settings, precision, signal });
         for (const notice of models[0].description.notices) log.warn(notice);
         return models;
       } catch (error) {

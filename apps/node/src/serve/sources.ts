@@ -11,13 +11,16 @@ import {
 } from "@pollen-ml/model-runtime";
 import { ModelRepository } from "@pollen-ml/triton-bridge/repository";
 import type { Logger } from "pino";
-import type { TextModelFlags } from "../cli/text-model-options.js";
+import type { ModelFlags } from "../commands/serve.js";
+import type { NodeSwarm } from "../swarm/node-swarm.js";
 import { ONNX_FILES, openModel } from "./open-model.js";
 
-export interface SourceContext extends TextModelFlags {
+export interface SourceContext extends ModelFlags {
   readonly pool: ComputePool;
   readonly device: Device;
   readonly log: Logger;
+  /** Only once models are loading. */
+  readonly swarm: () => NodeSwarm;
 }
 
 export interface Source extends ModelSource {

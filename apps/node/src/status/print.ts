@@ -26,5 +26,7 @@ export async function printStatus(options: NodeOptions & { readonly json?: boole
     formatTable(["MODEL", "VERSION", "STATE", "REQUESTS", "FAILED", "QUEUED", "MEAN MS", "MEAN BATCH"], rows),
   );
   for (const { name, reason } of models) if (reason) console.log(`\n${name}: ${reason}`);
+  for (const { name, served, missing } of status.languageModels)
+    console.log(`\n${name}: layers ${served} are served${missing && `, and ${missing} are missing`}`);
   for (const paragraph of swarmParagraphs(status)) console.log(`\n${paragraph}`);
 }

@@ -1,4 +1,5 @@
 import type { ComputePool, IndexEntry, ModelRegistry, ModelStatistics } from "@pollen-ml/model-runtime";
+import { describeLanguageModels, type LanguageModelStatus } from "../generation/status.js";
 import type { SwarmReport } from "../swarm/status.js";
 
 export const STATUS_PATH = "/pollen/status";
@@ -17,6 +18,7 @@ export interface NodeStatus extends SwarmReport {
   readonly residentBytes: number;
   readonly threads: number;
   readonly models: readonly (IndexEntry & Partial<ModelLoad>)[];
+  readonly languageModels: readonly LanguageModelStatus[];
 }
 
 export async function nodeStatus(
@@ -33,6 +35,7 @@ export async function nodeStatus(
     residentBytes: process.memoryUsage.rss(),
     threads: pool.threads,
     models,
+    languageModels: describeLanguageModels(registry.models()),
     ...swarm,
   };
 }

@@ -1,6 +1,6 @@
 import { messageOf } from "@pollen-ml/core";
 import { DustBroker, Ledger } from "@pollen-ml/dust-broker";
-import { Budget, isExpertUid, parameterSpending, SwarmClient } from "@pollen-ml/dust-client";
+import { Budget, isExpertUid, parameterSpending, type Route, SwarmClient } from "@pollen-ml/dust-client";
 import type { Model, ModelRegistry } from "@pollen-ml/model-runtime";
 import { createDht, type Peer } from "@pollen-ml/p2p-rpc";
 import type { Logger } from "pino";
@@ -59,6 +59,15 @@ export class Member {
     }
   }
 
+  get routes(): readonly Route[] {
+    return this.#client?.routes ?? [];
+  }
+
+  /** Credits a peer that has answered this node. */
+  onServed(peerId: string, rows: number): void {
+    this.ledger.earn(peerId, rows * DUST_PER_ROW);
+  }
+
   /** Resolves when the local models of this moment can be called by peers. */
   offered(): Promise<void> {
     return this.#offering;
@@ -66,7 +75,7 @@ export class Member {
 
   report(): SwarmReport {
     return {
-      swarm: describeSwarm(this.peer, this.#client?.routes ?? []),
+      swarm: describeSwarm(this.peer, this.routes),
       dust: {
         budgetPerMinute: this.#budget.perMinute,
         budgetLeft: this.#budget.left,
@@ -117,7 +126,7 @@ export class Member {
     this.#offer();
     this.#client = await SwarmClient.start(peer, dht, {
       policy: parameterSpending(this.#budget),
-      onServed: (peerId, rows) => ledger.earn(peerId, rows * DUST_PER_ROW),
+      onServed: (peerId, rows) => this.onServed(peerId, rows),
       onChange: () => this.#list(),
       signal,
     });
@@ -140,7 +149,7 @@ export class Member {
   };
 
   #list(): void {
-    const routes = this.#client?.routes ?? [];
+    const { routes } = this;
     for (const { local, model } of routes) {
       // A model that has never had a replica or a bid keeps the plain path.
       if (local && (local.router || model.replicas.length > 1 || this.#budget.perMinute > 0))
