@@ -33,7 +33,14 @@ test("names, BYTES, parameters and the other fields of a request reach the model
   const { model, peer } = await remote(modelOf(info, { execute }));
   const inputs = { text: fromValues("BYTES", [2], ["é", ""]), ids: fromValues("INT64", [1], [2n ** 62n]) };
   const parameters = { traceparent: "00-ab", flag: true, ratio: 0.5, seed: 2n ** 63n + 1n, count: 2 ** 40 };
-  const fields = { id: "r1", parameters, priority: 2, timeoutMicros: 5e9, outputs: ["text"] };
+  const fields = {
+    id: "r1",
+    parameters,
+    priority: 2,
+    timeoutMicros: 5e9,
+    outputs: ["text"],
+    trace: { traceparent: "00-cd" },
+  };
 
   const response = await model.infer({ inputs, ...fields });
   expect(model.info).toEqual(info);

@@ -1,18 +1,19 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { fromValues } from "@pollen-ml/tensor-serialization";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { ScheduledModel } from "../src/index.js";
 
 const x = { name: "x", dtype: "FP32", shape: [-1] };
 const info = { name: "echo", version: "1", platform: "test", inputs: [x], outputs: [x], maxBatchSize: 4 };
 
 /** The batches in which requests that arrive together run, and the errors of those that are refused. */
-async function schedule(requests, options = { maxBatchCost: 0 }) {
+async function schedule(requests, options = { maxBatchCost: 0 }, onRun = undefined) {
   const [batches, refused] = [[], []];
   const runner = {
     freeSlots: 1,
     async run(batch) {
       batches.push(batch.map(({ id }) => id).join(" "));
+      onRun?.(batch);
       this.freeSlots--;
       await nextTurn();
       this.freeSlots++;
@@ -77,4 +78,19 @@ test("one peer cannot fill the queue", async () => {
   });
   expect(batches.sort()).toEqual(["a", "a", "a", "a", "b", "own"]);
   expect(refused).toEqual(many(16, "a: the queue of model 'echo' is full at this peer's share, 4 requests"));
+});
+
+test.each([
+  ["shrink where rows take time", (rows) => 10 * rows, 1],
+  ["stay whole where they do not", () => 10, 4],
+])("while a caller bids, free batches %s", async (_, msFor, size) => {
+  let now = 0;
+  const clock = vi.spyOn(performance, "now").mockImplementation(() => now);
+  onTestFinished(() => clock.mockRestore());
+  const onRun = (batch) => {
+    now += msFor(batch.length);
+  };
+  const { batches } = await schedule([{ id: "P", bid: 1 }, ...many(600, { id: "f" })], {}, onRun);
+  const sizes = batches.map((batch) => batch.split(" ").length);
+  expect([sizes[10], sizes.at(-2)]).toEqual([size, 4]);
 });

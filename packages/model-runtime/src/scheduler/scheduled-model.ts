@@ -5,6 +5,7 @@ import { byteLength, shapeKey } from "../tensors.js";
 import { rowCount } from "../validate.js";
 import { abortListeners } from "./abort-listeners.js";
 import { BatchQueue, type Queued } from "./batch-queue.js";
+import { Headway } from "./headway.js";
 import {
   type BatchRunner,
   DEFAULT_MAX_QUEUE_BYTES,
@@ -36,6 +37,7 @@ export class ScheduledModel extends BaseModel {
   readonly #maxBatchCost: number;
   readonly #queue = new BatchQueue<Task>();
   readonly #shares = new Shares();
+  readonly #headway = new Headway();
   readonly #queuedByPriority = new Map<number, number>();
   #queuedBytes = 0;
   #runningBatches = 0;
@@ -189,7 +191,8 @@ export class ScheduledModel extends BaseModel {
     // An operator who sets a delay has chosen full batches over latency.
     if (this.#options.maxQueueDelayMicros) return this.#maxBatchCost;
     const preferred = this.#runner.preferredBatchCost?.(first.request) ?? Infinity;
-    return Math.min(this.#maxBatchCost, preferred, Math.ceil(this.#queue.cost / freeSlots));
+    const headway = first.price > 0 ? Infinity : this.#headway.freeCostLimit(performance.now());
+    return Math.min(this.#maxBatchCost, preferred, headway, Math.ceil(this.#queue.cost / freeSlots));
   }
 
   readonly #isReady = (lane: readonly Task[]): boolean => {
@@ -244,6 +247,8 @@ export class ScheduledModel extends BaseModel {
       this.statistics.queue.add(startedAt - task.arrivedAt);
       task.resolve(outcome);
     }
-    this.statistics.recordExecution(rows, batch.length, performance.now() - startedAt);
+    const now = performance.now();
+    this.statistics.recordExecution(rows, batch.length, now - startedAt);
+    this.#headway.record(batch, now - startedAt, now);
   }
 }
