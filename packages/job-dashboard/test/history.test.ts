@@ -3,6 +3,7 @@ import { existsSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { json } from "node:stream/consumers";
+import fc from "fast-check";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { parseSubmission } from "../src/jobs/submission.js";
 import { JobStore } from "../src/store/job-store.js";
@@ -39,6 +40,25 @@ function history(count) {
 const numbers = (jobs) => jobs.map((job) => Number(job.submission_id.slice(4)));
 
 describe("the list", () => {
+  it("finds through its index what reading every job would", () => {
+    const store = new JobStore(join(scratch(), "jobs.sqlite"));
+    onTestFinished(() => store.close());
+    const word = (maxLength) =>
+      fc.string({ unit: fc.constantFrom(...'abB"*é語😀'), minLength: 1, maxLength });
+    const commands = fc.sample(word(20), 200);
+    for (const [index, entrypoint] of commands.entries()) {
+      const { spec } = parseSubmission({ entrypoint });
+      store.add({ id: `${index}`, spec, status: "SUCCEEDED", message: "", events: [] });
+    }
+    fc.assert(
+      fc.property(fc.array(word(5), { minLength: 1, maxLength: 2 }), (words) => {
+        const found = store.list({ search: words.join(" ") }).map(({ spec }) => spec.entrypoint);
+        const hasAll = (command) => words.every((each) => command.toLowerCase().includes(each.toLowerCase()));
+        expect(found.reverse()).toEqual(commands.filter(hasAll));
+      }),
+    );
+  });
+
   it("is paged, filtered and searched", async () => {
     const { client, manager, call } = await openServer({ dataDirectory: history(1500) });
     const list = async (query) => numbers(await client.listJobs(query));

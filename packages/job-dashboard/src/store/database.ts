@@ -24,6 +24,8 @@ const MIGRATIONS = [
      search_text, content = jobs, content_rowid = sequence, columnsize = 0, detail = none,
      tokenize = 'trigram case_sensitive 1'
    );
+   -- A search skips through the lists of common runs, and reads a whole page at each stop.
+   INSERT INTO search (search, rank) VALUES ('pgsz', 256);
 
    CREATE TRIGGER job_added AFTER INSERT ON jobs BEGIN
      UPDATE counts SET jobs = jobs + 1 WHERE status = new.status;
