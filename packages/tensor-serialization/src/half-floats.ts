@@ -1,12 +1,9 @@
 import { invalidArgument } from "@pollen-ml/core";
+import { FLOAT16_INFINITY, narrow, widen } from "./float16-loops.js";
 
 // Narrowing rounds to nearest, ties to even, as numpy and torch do. The constants are float32 bit patterns.
 const MAGNITUDE = 0x7fffffff;
 const INFINITY = 0x7f800000;
-const FLOAT16_MIN_NORMAL = 0x38800000;
-const FLOAT16_OVERFLOW = 0x477ff000;
-const FLOAT16_UNDERFLOW = 0x33000000;
-const EXPONENT_REBIAS = (127 - 15) << 23;
 
 function bitsOf(values: Float32Array): Int32Array {
   return new Int32Array(values.buffer, values.byteOffset, values.length);
@@ -18,46 +15,13 @@ function checkRoom(source: ArrayLike<number>, target: ArrayLike<number>): void {
   }
 }
 
-/** Zero, subnormal, infinite and NaN results, kept out of the hot loop. */
-function float16Edge(magnitude: number): number {
-  if (magnitude <= FLOAT16_UNDERFLOW) return 0;
-  if (magnitude >= FLOAT16_OVERFLOW) return magnitude > INFINITY ? 0x7e00 : 0x7c00;
-  const significand = (magnitude & 0x7fffff) | 0x800000;
-  const shift = 126 - (magnitude >>> 23);
-  return (significand + (1 << (shift - 1)) - 1 + ((significand >>> shift) & 1)) >>> shift;
-}
-
 export function float32ToFloat16(
   values: Float32Array,
   target: Uint16Array = new Uint16Array(values.length),
 ): Uint16Array {
   checkRoom(values, target);
-  const bits = bitsOf(values);
-  for (let i = 0; i < bits.length; i++) {
-    const word = bits[i];
-    const magnitude = word & MAGNITUDE;
-    const half =
-      magnitude >= FLOAT16_MIN_NORMAL && magnitude < FLOAT16_OVERFLOW
-        ? (magnitude - EXPONENT_REBIAS + 0xfff + ((magnitude >> 13) & 1)) >> 13
-        : float16Edge(magnitude);
-    target[i] = ((word >> 16) & 0x8000) | half;
-  }
+  narrow(values, target, FLOAT16_INFINITY);
   return target;
-}
-
-let float16Values: Float32Array | undefined;
-
-function tabulateFloat16(): Float32Array {
-  const table = new Float32Array(0x10000);
-  for (let half = 0; half < 0x8000; half++) {
-    const exponent = half >> 10;
-    const fraction = half & 0x3ff;
-    if (exponent === 0) table[half] = fraction * 2 ** -24;
-    else if (exponent === 31) table[half] = fraction ? Number.NaN : Number.POSITIVE_INFINITY;
-    else table[half] = (1024 + fraction) * (1 << exponent) * 2 ** -25;
-    table[half | 0x8000] = -table[half];
-  }
-  return table;
 }
 
 export function float16ToFloat32(
@@ -65,9 +29,7 @@ export function float16ToFloat32(
   target: Float32Array = new Float32Array(halves.length),
 ): Float32Array {
   checkRoom(halves, target);
-  float16Values ??= tabulateFloat16();
-  const table = float16Values;
-  for (let i = 0; i < halves.length; i++) target[i] = table[halves[i]];
+  widen(halves, target);
   return target;
 }
 

@@ -32,12 +32,14 @@ export function moments(values: Float32Array): { mean: number; squaredDeviations
   const origin = values[0] ?? 0;
   let sum = 0;
   let squares = 0;
-  for (let i = 0, count = values.length; i < count; i++) {
-    const offset = values[i] - origin;
-    sum += offset;
-    squares += offset * offset;
+  // In pairs, which halves the chain of additions. The first element adds nothing, so an odd count skips it.
+  for (let count = values.length, i = count & 1; i < count; i += 2) {
+    const first = values[i] - origin;
+    const second = values[i + 1] - origin;
+    sum += first + second;
+    squares += first * first + second * second;
   }
-  checkFinite(squares);
+  checkFinite(squares + origin);
   const shift = sum / Math.max(1, values.length);
   return { mean: origin + shift, squaredDeviations: Math.max(0, squares - shift * sum) };
 }
