@@ -1,5 +1,6 @@
 import type { Sequence } from "../pipeline/text-to-tokens.js";
 import { countSpecialTokens } from "../post-processors/post-processor.js";
+import { innerCopy, ownCopy } from "../text/copies.js";
 import { EncodedSequence } from "./encoded-sequence.js";
 import { Encoding } from "./encoding.js";
 import { fillSlots, lengthOf, type Run } from "./layout.js";
@@ -15,7 +16,7 @@ function encodeSequence(sequence: Sequence, settings: Settings): EncodedSequence
   }
   const tokens = toTokens.buffer();
   toTokens.append(sequence, settings.splitsSpecial);
-  return new EncodedSequence(sequence, settings, tokens.ids.slice(0, tokens.length));
+  return new EncodedSequence(sequence, settings, innerCopy(tokens.ids, tokens.length));
 }
 
 /** Truncates the sequences of one input and puts the special tokens around them. */
@@ -52,5 +53,5 @@ export function encodeIds(input: Input, settings: Settings): Uint32Array {
     if (truncation.direction === "left") tokens.ids.copyWithin(first, tokens.length - kept, tokens.length);
     tokens.length = first + kept;
   }
-  return tokens.ids.slice(0, tokens.length);
+  return ownCopy(tokens.ids, tokens.length);
 }

@@ -37,20 +37,19 @@ export class EncodedSequence {
     return this.#details().places[3 * index + 2];
   }
 
-  offsets(index: number, trims: readonly Trim[], isFirst: boolean): Offsets {
+  /** Writes the offsets of the tokens from `start` to `end` into a list, from `at` on. */
+  writeOffsets(start: number, end: number, trims: readonly Trim[], list: Offsets[], at: number): void {
     const { places } = this.#details();
-    const offsets: Offsets = [places[3 * index], places[3 * index + 1]];
-    for (let step = 0; step < trims.length; step++) {
-      const text = typeof this.#input === "string" ? this.#input : this.#input[this.word(index)];
-      trimOffsets(
-        offsets,
-        this.token(index),
-        isFirst,
-        trims[step],
-        this.#reading.unit === "utf16" ? text : "",
-      );
+    for (let index = start; index < end; index++) {
+      list[at + index - start] = [places[3 * index] | 0, places[3 * index + 1] | 0];
     }
-    return offsets;
+    for (const trim of trims) {
+      for (let index = start; index < end; index++) {
+        const text = typeof this.#input === "string" ? this.#input : this.#input[this.word(index)];
+        const indexed = this.#reading.unit === "utf16" ? text : "";
+        trimOffsets(list[at + index - start], this.token(index), index === start, trim, indexed);
+      }
+    }
   }
 
   #details(): TokenDetails {

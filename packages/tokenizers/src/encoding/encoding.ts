@@ -70,10 +70,7 @@ export class Encoding {
 
   /** Where each token is in its own sequence, or in its own word if the input was words. Added ones are at 0. */
   get offsets(): Offsets[] {
-    this.#made.offsets ??= this.#list<Offsets>(
-      () => [0, 0],
-      ({ sequence, slot, start }, index) => sequence?.offsets(index, slot.trims, index === start) ?? [0, 0],
-    );
+    this.#made.offsets ??= this.#findOffsets();
     return this.#made.offsets;
   }
 
@@ -166,6 +163,22 @@ export class Encoding {
 
   [Symbol.for("nodejs.util.inspect.custom")](): unknown {
     return this.toJSON();
+  }
+
+  #findOffsets(): Offsets[] {
+    const offsets = new Array<Offsets>(this.length);
+    let filled = 0;
+    let at = this.#first;
+    for (const { sequence, slot, start, end } of this.#runs) {
+      if (sequence) {
+        while (filled < at) offsets[filled++] = [0, 0];
+        sequence.writeOffsets(start, end, slot.trims, offsets, at);
+        filled += end - start;
+      }
+      at += end - start;
+    }
+    while (filled < this.length) offsets[filled++] = [0, 0];
+    return offsets;
   }
 
   #numbers(ofPadding: number, ofRun: (run: Run) => number): Uint32Array {

@@ -58,13 +58,15 @@ export function resolveOptions(
   if (typeof options !== "object" || options === null)
     throw invalidArgument("options must be an object; pass a pair as [text, pair]");
   const { truncation, padding, offsets } = options;
+  if (offsets !== undefined && !UNITS.includes(offsets))
+    throw invalidArgument(`offsets must be one of ${UNITS.join(", ")}`);
   return {
     pipeline,
     addsSpecial: options.addSpecialTokens ?? true,
     splitsSpecial: options.encodeSpecialTokens ?? false,
     truncation: truncation === undefined ? defaults.truncation : truncationFrom(truncation),
     padding: padding === undefined ? defaults.padding : paddingFrom(padding, pipeline, defaults.padding),
-    unit: offsets === undefined ? "utf16" : new Fields(options, "").choice("offsets", UNITS),
+    unit: offsets ?? "utf16",
     findsDetails: offsets !== undefined || pipeline.stages.model.isRandom,
   };
 }

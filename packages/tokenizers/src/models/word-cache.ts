@@ -47,20 +47,24 @@ export class WordCache {
     this.#keeps = keeps;
   }
 
-  /** Appends the ids of all the words. Their ends are not filled in. */
-  encodeIds(words: Pieces, tokens: TokenBuffer): void {
+  /** Appends the ids of all the words. Only with `totals` are their ends filled in, and the count after each word. */
+  encodeWords(words: Pieces, tokens: TokenBuffer, totals?: Int32Array): void {
     const { text, bounds, count } = words;
     for (let word = 0; word < count; word++) {
       tokens.reserve(text.end - bounds[word << 1] + INLINE_TOKENS);
-      word = this.#encodeKnown(words, word, tokens);
-      if (word < count) this.encodeWord(text, bounds[word << 1], bounds[(word << 1) | 1], tokens);
+      word = this.#encodeKnown(words, word, tokens, totals);
+      if (word === count) break;
+      this.encodeWord(text, bounds[word << 1], bounds[(word << 1) | 1], tokens);
+      if (totals) totals[word] = tokens.length;
     }
   }
 
   /** Stops at a word that is not short, or not in its first slot. Having no calls keeps the loop tight. */
-  #encodeKnown({ text: { view }, bounds, count }: Pieces, first: number, tokens: TokenBuffer): number {
+  #encodeKnown(words: Pieces, first: number, tokens: TokenBuffer, totals: Int32Array | undefined): number {
+    const { bounds, count } = words;
+    const { view } = words.text;
     const slots = this.#slots;
-    const { ids } = tokens;
+    const { ids, ends } = tokens;
     let { length } = tokens;
     let word = first;
     for (; word < count; word++) {
@@ -74,12 +78,19 @@ export class WordCache {
       const slot = slotOf(k0, k1, k2, k3);
       const differs =
         (slots[slot] ^ k0) | (slots[slot | 1] ^ k1) | (slots[slot | 2] ^ k2) | (slots[slot | 3] ^ k3);
-      const tokenCount = slots[slot | COUNTS] & 0xff;
+      const counts = slots[slot | COUNTS];
+      const tokenCount = counts & 0xff;
       if (differs !== 0 || tokenCount > INLINE_TOKENS) break;
       // Copying all three is quicker than asking how many there are.
       ids[length] = slots[slot | IDS];
       ids[(length + 1) | 0] = slots[slot | (IDS + 1)];
       ids[(length + 2) | 0] = slots[slot | (IDS + 2)];
+      if (totals !== undefined) {
+        ends[length] = start + ((counts >> 8) & 0xff);
+        ends[length + 1] = start + ((counts >> 16) & 0xff);
+        ends[length + 2] = start + (counts >> 24);
+        totals[word] = length + tokenCount;
+      }
       length = (length + tokenCount) | 0;
     }
     tokens.length = length;
@@ -103,7 +114,7 @@ export class WordCache {
     const first = tokens.length;
     this.#encoder.encode(text, start, end, tokens);
     const count = tokens.length - first;
-    // `encodeIds` makes room for one token per byte, and an end has to fit in a byte.
+    // `encodeWords` makes room for one token per byte, and an end has to fit in a byte.
     if (count > 0 && count <= size && tokens.ends[tokens.length - 1] === end && !tokens.endsAreLost) {
       this.#write(slot, text.view, start, size, tokens, first);
     }

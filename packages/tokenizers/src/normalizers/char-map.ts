@@ -86,13 +86,17 @@ export class CharMap implements Normalizer {
   }
 
   #align(text: Text, start: number, end: number, { from, to }: Text, outputStart: number): void {
-    const { bytes } = text;
+    const { bytes, from: sourceFrom, to: sourceTo } = text;
+    const table = this.#table;
     for (let at = start, written = outputStart; at < end; at += charSize(bytes[at])) {
-      const entry = this.#table[charAt(bytes, at)];
-      for (let left = entry > 0 ? (entry >> 24) & 3 : this.#pool[-entry]; left > 0; left--, written++) {
-        from[written] = text.from[at];
-        to[written] = text.to[at];
+      const entry = table[charAt(bytes, at)];
+      const size = entry > 0 ? (entry >> 24) & 3 : this.#pool[-entry];
+      // Three places at a time, whatever the size. The next character writes over any that are too many.
+      for (let place = written; place < written + size; place += 3) {
+        from[place] = from[place + 1] = from[place + 2] = sourceFrom[at];
+        to[place] = to[place + 1] = to[place + 2] = sourceTo[at];
       }
+      written += size;
     }
   }
 

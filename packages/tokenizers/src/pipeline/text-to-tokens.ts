@@ -3,6 +3,7 @@ import { lazy } from "../lazy.js";
 import type { Model, WordEncoder } from "../models/model.js";
 import { TokenBuffer } from "../models/token-buffer.js";
 import { spellBytesStep } from "../pre-tokenizers/byte-level.js";
+import { innerCopy } from "../text/copies.js";
 import { KEPT_LENGTH } from "../text/scratch.js";
 import type { OffsetUnit } from "../text/text.js";
 import type { Stages } from "./stages.js";
@@ -26,7 +27,7 @@ export class TextToTokens {
   /** The general route, or for byte-level BPE one that never spells the bytes. */
   readonly #fastest: () => Route;
   readonly #tokens = new TokenBuffer();
-  #places: Int32Array = new Int32Array(1024);
+  #places: Uint32Array = new Uint32Array(1024);
 
   constructor(vocabulary: AddedVocabulary, { normalizers, preTokenizers, model }: Stages) {
     const route = (toWords: TextToWords, encoder: WordEncoder) => ({
@@ -47,7 +48,7 @@ export class TextToTokens {
   buffer(): TokenBuffer {
     const tokens = this.#tokens;
     if (tokens.ids.length > 4 * KEPT_LENGTH) {
-      this.#places = new Int32Array(1024);
+      this.#places = new Uint32Array(1024);
       tokens.shrink();
     }
     tokens.length = 0;
@@ -71,7 +72,11 @@ export class TextToTokens {
     if (this.#tokens.endsAreLost) details = this.#collect(this.#general(), sequence, splitsSpecial, unit);
     const { ids, length } = this.#tokens;
     this.#places = details.places;
-    return { ids: ids.slice(0, length), places: details.places.slice(0, 3 * length), texts: details.texts };
+    return {
+      ids: innerCopy(ids, length),
+      places: innerCopy(details.places, 3 * length),
+      texts: details.texts,
+    };
   }
 
   #collect(

@@ -1,8 +1,10 @@
 import type { Model, WordEncoder } from "../models/model.js";
 import type { TokenBuffer } from "../models/token-buffer.js";
+import { NO_TOKEN } from "../models/vocabulary.js";
 import { WordCache } from "../models/word-cache.js";
 import { withRoom } from "../text/arrays.js";
 import type { Pieces } from "../text/pieces.js";
+import { scratch } from "../text/scratch.js";
 import type { Text } from "../text/text.js";
 import { fromBytes } from "../text/utf8.js";
 import type { WordSink } from "./text-to-words.js";
@@ -10,10 +12,12 @@ import type { WordSink } from "./text-to-words.js";
 /** What is known of a sequence's tokens besides their ids. */
 export interface TokenDetails {
   /** For each token, a start, an end and the index of its word. */
-  readonly places: Int32Array;
+  readonly places: Uint32Array;
   /** By index, the tokens that do not read as the vocabulary has them. */
   readonly texts: ReadonlyMap<number, string>;
 }
+
+const NO_TEXTS = new Map<number, string>();
 
 /** Collects ids and nothing else. */
 export class IdSink implements WordSink {
@@ -32,65 +36,75 @@ export class IdSink implements WordSink {
   }
 
   words(words: Pieces): void {
-    this.cache.encodeIds(this.encoder.subdivide?.(words) ?? words, this.tokens);
+    this.cache.encodeWords(this.encoder.subdivide?.(words) ?? words, this.tokens);
   }
 }
 
 /** Collects ids with their offsets and words, from aligned text. */
 export class DetailSink implements WordSink, TokenDetails {
-  places: Int32Array;
-  readonly texts = new Map<number, string>();
+  places: Uint32Array;
+  texts = NO_TEXTS;
   /** The index of the next word. */
   word = 0;
   /** Zero while the caller has said what the words are. */
   wordStep = 1;
   readonly #ids: IdSink;
-  readonly #verbatimId: number | undefined;
+  readonly #verbatimId: number;
 
-  constructor(ids: IdSink, model: Model, places: Int32Array) {
+  constructor(ids: IdSink, model: Model, places: Uint32Array) {
     this.#ids = ids;
-    this.#verbatimId = model.verbatimId;
+    this.#verbatimId = model.verbatimId ?? NO_TOKEN;
     this.places = places;
   }
 
   addedToken(id: number, text: Text, start: number, end: number): void {
     const { tokens } = this.#ids;
-    this.texts.set(tokens.length, fromBytes(text.bytes, start, end));
+    const index = tokens.length;
     tokens.push(id, end);
-    this.#place(text, start, end, tokens.length - 1);
+    this.places = withRoom(this.places, 3 * tokens.length);
+    this.places.set([text.from[start], text.to[end - 1], this.word], 3 * index);
+    this.#keepText(index, text, start, end);
     this.word += this.wordStep;
   }
 
   words(words: Pieces): void {
     const { encoder, cache, tokens } = this.#ids;
-    const { text, bounds, count } = encoder.subdivide?.(words) ?? words;
-    for (let part = 0, word = 0; part < count; part++) {
-      const start = bounds[2 * part];
-      const end = bounds[2 * part + 1];
-      const first = tokens.length;
-      cache.encodeWord(text, start, end, tokens);
-      this.#place(text, start, end, first);
-      if (end !== words.bounds[2 * word + 1]) continue;
-      word++;
-      this.word += this.wordStep;
-    }
+    const parts = encoder.subdivide?.(words) ?? words;
+    const first = tokens.length;
+    const totals = scratch.cuts(parts.count);
+    cache.encodeWords(parts, tokens, totals);
+    this.places = withRoom(this.places, 3 * tokens.length);
+    this.#place(parts, words.bounds, totals, first);
   }
 
-  #place(text: Text, wordStart: number, wordEnd: number, first: number): void {
-    const { ids, ends, length } = this.#ids.tokens;
-    if (3 * length > this.places.length) this.places = withRoom(this.places, 3 * length);
-    const { places } = this;
-    for (let index = first, start = wordStart, end = wordStart; index < length; index++) {
-      // Fallback bytes of an affix can run past the word.
-      const next = Math.min(ends[index], wordEnd);
-      if (next > end) {
-        start = end;
-        end = next;
+  #place({ text, bounds, count }: Pieces, wordBounds: Int32Array, totals: Int32Array, first: number): void {
+    const { ids, ends } = this.#ids.tokens;
+    const { from, to } = text;
+    const { places, wordStep, word: firstWord } = this;
+    const verbatimId = this.#verbatimId;
+    let word = 0;
+    for (let part = 0, index = first; part < count; part++) {
+      const partEnd = bounds[2 * part + 1];
+      for (let start = bounds[2 * part], end = start; index < totals[part]; index++) {
+        // Fallback bytes of an affix can run past the word.
+        const next = Math.min(ends[index], partEnd);
+        if (next > end) {
+          start = end;
+          end = next;
+        }
+        places[3 * index] = from[start];
+        places[3 * index + 1] = to[end - 1];
+        places[3 * index + 2] = firstWord + word * wordStep;
+        if (ids[index] === verbatimId) this.#keepText(index, text, start, end);
       }
-      places[3 * index] = text.from[start];
-      places[3 * index + 1] = text.to[end - 1];
-      places[3 * index + 2] = this.word;
-      if (ids[index] === this.#verbatimId) this.texts.set(index, fromBytes(text.bytes, start, end));
+      // Adds one if the part ends its word, without a branch.
+      word += (wordBounds[2 * word + 1] - partEnd - 1) >>> 31;
     }
+    this.word += word * wordStep;
+  }
+
+  #keepText(index: number, text: Text, start: number, end: number): void {
+    if (this.texts === NO_TEXTS) this.texts = new Map();
+    this.texts.set(index, fromBytes(text.bytes, start, end));
   }
 }

@@ -59,14 +59,17 @@ export class Scanner implements Pattern {
     return at;
   }
 
+  /** The same for any characters, up to three bytes of ASCII: the spaces between words are not worth a return. */
   #scanOthers(bytes: Uint8Array, start: number, end: number, cuts: Int32Array): number {
     const { next, actions } = this.#table;
     const { classOf } = this.#automaton.alphabet;
     let row = this.#row;
     let count = this.#count;
     let at = start;
-    for (; at < end && bytes[at] >= 0x80; at += charSize(bytes[at])) {
-      const cell = row + CLASS_COLUMNS + classOf[charAt(bytes, at)];
+    for (; at < end; at += charSize(bytes[at])) {
+      const byte = bytes[at];
+      if ((byte | bytes[at + 1] | bytes[at + 2]) < 0x80) break;
+      const cell = row + (byte < 0x80 ? byte : CLASS_COLUMNS + classOf[charAt(bytes, at)]);
       const action = actions[cell];
       if (action === STOPS) break;
       cuts[count] = (at << 1) + (action >> CUT_SHIFT);

@@ -9,7 +9,7 @@ export type OffsetUnit = "utf16" | "codePoints" | "bytes";
 /** Spare bytes past the end, so that hot loops can read and write whole words. */
 const SLACK = 16;
 /** Below this length a loop beats the call into the runtime. */
-const SHORT = 32;
+const SHORT = 160;
 
 /**
  * UTF-8 on its way through the pipeline, in `bytes[start..end]`. When it is `aligned`, byte `i` came from
@@ -61,12 +61,13 @@ export class Text {
   copy(source: Text, start: number, end: number): void {
     this.reserve(end - start);
     const shift = this.end - start;
-    if (end - start > SHORT) this.bytes.set(source.bytes.subarray(start, end), this.end);
-    else for (let at = start; at < end; at++) this.bytes[at + shift] = source.bytes[at];
-    if (this.aligned) {
-      for (let at = start; at < end; at++) {
-        this.from[at + shift] = source.from[at];
-        this.to[at + shift] = source.to[at];
+    if (end - start > SHORT) this.#copyLong(source, start, end);
+    else {
+      const { view, from, to } = this;
+      for (let at = start; at < end; at += 4) view.setInt32(at + shift, source.view.getInt32(at, true), true);
+      for (let at = start; this.aligned && at < end; at++) {
+        from[at + shift] = source.from[at];
+        to[at + shift] = source.to[at];
       }
     }
     this.end = end + shift;
@@ -99,6 +100,13 @@ export class Text {
     }
   }
 
+  #copyLong(source: Text, start: number, end: number): void {
+    this.bytes.set(source.bytes.subarray(start, end), this.end);
+    if (!this.aligned) return;
+    this.from.set(source.from.subarray(start, end), this.end);
+    this.to.set(source.to.subarray(start, end), this.end);
+  }
+
   #align(unit: OffsetUnit): void {
     const { bytes, from, to, end } = this;
     const inBytes = unit === "bytes";
@@ -106,10 +114,14 @@ export class Text {
     for (let at = 0, offset = 0; at < end; ) {
       const size = charSize(bytes[at]);
       const next = offset + (inBytes ? size : size === 4 ? astralWidth : 1);
-      for (const stop = at + size; at < stop; at++) {
-        from[at] = offset;
-        to[at] = next;
+      // Filling three places, whatever the size, spares a loop.
+      from[at] = from[at + 1] = from[at + 2] = offset;
+      to[at] = to[at + 1] = to[at + 2] = next;
+      if (size === 4) {
+        from[at + 3] = offset;
+        to[at + 3] = next;
       }
+      at += size;
       offset = next;
     }
   }

@@ -15,7 +15,7 @@ export function toBytesInto(text: string, target: Uint8Array): number {
 
 /** Keeps a leading BOM, and turns invalid bytes into U+FFFD. */
 export function fromBytes(bytes: Uint8Array, start = 0, end = bytes.length): string {
-  return decoder.decode(bytes.subarray(start, end));
+  return decoder.decode(end - start === bytes.length ? bytes : bytes.subarray(start, end));
 }
 
 /** Returns nothing unless the bytes are UTF-8. */
