@@ -23,7 +23,8 @@ test.each(readdirSync(dataPath("tokenizer-json")))("%s gives Hugging Face's resu
 
 function expectSameIds(ours: Tokenizer, theirs: string) {
   const [answers] = askHuggingFace("encode", [{ definition: theirs, inputs }]);
-  expect(inputs.map((input) => [...ours.encodeIds(input)])).toEqual(answers.map((answer) => answer.ids));
+  for (const [index, input] of inputs.entries())
+    expect([...ours.encodeIds(input)], JSON.stringify(input)).toEqual(answers[index].ids);
 }
 
 function expectSavedAndRoundTrip(tokenizer: Tokenizer, text = sentence) {

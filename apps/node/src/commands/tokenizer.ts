@@ -97,7 +97,7 @@ function trainCommand(): Command {
     .option("--force", "replace the output if it exists")
     .addOption(new Option("--kind <kind>", "the kind of tokenizer").choices(KINDS).default("byte-bpe"))
     .addOption(like.conflicts(["kind", "cased"]))
-    .option("--cased", "keep capitals and accents in wordpiece and char-bpe, as the other kinds do")
+    .option("--cased", "keep capitals in wordpiece and char-bpe, as the other kinds do")
     .option("--vocab-size <count>", "the most tokens (default: 30000; unigram 8000)", wholeNumber(1, 2 ** 22))
     .option("--min-frequency <count>", "how often a pair or a word must occur", wholeNumber(0))
     .option("--special-token <token>", "in place of the kind's usual ones; repeatable", repeatable)

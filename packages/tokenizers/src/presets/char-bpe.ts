@@ -2,8 +2,10 @@ import type { TokenizerJson } from "../config/types.js";
 import { type BpeFiles, readBpeFiles, specialTokensIn } from "./vocabulary-files.js";
 
 export interface CharBpeOptions extends BpeFiles {
-  /** Lowercases and strips accents. The default is to do so unless the vocabulary has a capital "A". */
+  /** The default is true unless the vocabulary has a capital "A". */
   readonly lowercase?: boolean;
+  /** Off by default, as in Hugging Face's `CharBPETokenizer`. OpenAI GPT's own `tokenizer.json` has it on. */
+  readonly stripAccents?: boolean;
   readonly unkToken?: string;
   readonly suffix?: string;
   readonly dropout?: number;
@@ -19,7 +21,7 @@ export async function charBpe(options: CharBpeOptions): Promise<TokenizerJson> {
       type: "BertNormalizer",
       clean_text: true,
       handle_chinese_chars: true,
-      strip_accents: null,
+      strip_accents: options.stripAccents ?? false,
       lowercase,
     },
     pre_tokenizer: { type: "BertPreTokenizer" },

@@ -46,7 +46,9 @@ async function bpeFromFiles(
       "vocab.json is neither GPT-2's kind nor OpenAI GPT's; convert it to tokenizer.json",
     );
   }
-  return isByteLevel ? byteLevelBpe({ vocab, merges, addPrefixSpace }) : charBpe({ vocab, merges });
+  if (isByteLevel) return byteLevelBpe({ vocab, merges, addPrefixSpace });
+  // As transformers converts OpenAI GPT, which is uncased.
+  return charBpe({ vocab, merges, stripAccents: !tokens.includes('"A"') });
 }
 
 function bertOptions(config: Fields): BertWordPieceOptions {
