@@ -22,7 +22,7 @@ function runOnce(library: string, job: object) {
   const script = join(import.meta.dirname, environment ? "contestant.py" : "contestant.mjs");
   const command = environment ? python(environment) : process.execPath;
   return JSON.parse(
-    execFileSync(command, [script, JSON.stringify({ every: 1, ...job, library })], { encoding: "utf8" }),
+    execFileSync(command, [script, JSON.stringify({ ...job, library })], { encoding: "utf8" }),
   );
 }
 

@@ -64,10 +64,7 @@ async function load() {
 async function overCorpus() {
   const tokenizer = await Tokenizer?.fromFile(job.tokenizer);
   const encode = tokenizer ? (text) => tokenizer.encodeIds(text, plain) : await PEERS[job.library]();
-  const parts = readFileSync(job.corpus, "utf8").split("\n\n");
-  const [warm, texts] = parts.map((part) =>
-    sampled(part.split("\n"), job.every).map((line) => JSON.parse(line)),
-  );
+  const [warm, texts] = JSON.parse(readFileSync(job.corpus, "utf8"));
   const bytes = sum(texts.map((text) => Buffer.byteLength(text)));
   if (job.task === "decode") {
     const lists = texts.map(encode);

@@ -44,9 +44,8 @@ def run():
         ids = ids_of(encode("Hello, world"))
         return {"seconds": time.perf_counter() - start, "check": sum(ids)}
 
-    parts = open(job["corpus"], encoding="utf8", newline="").read().split("\n\n")
-    warm, texts = ([json.loads(line) for line in part.split("\n")[:: job["every"]]] for part in parts)
-    size = sum(len(json.loads(json.dumps(text)).encode()) for text in texts)
+    warm, texts = json.load(open(job["corpus"], encoding="utf8"))
+    size = len("".join(texts).encode())
     if job["task"] == "decode":
         # Version 1.0 takes its own encodings, which spares it reading a list.
         ready = encode if job["library"] == "hf-1.0" else lambda text: ids_of(encode(text))

@@ -10,12 +10,6 @@ export const SHAPES = ["documents", "sentences"] as const;
 export type TextName = (typeof TEXTS)[number];
 export type Shape = (typeof SHAPES)[number];
 
-/** Disjoint samples of one text: the first warms a tokenizer up, and the second is timed. */
-export interface Corpus {
-  readonly warm: string[];
-  readonly timed: string[];
-}
-
 const DOCUMENT_BYTES = 4096;
 
 /** Unpacks a Debian package without installing it, and reads its files of one kind. */
@@ -67,17 +61,20 @@ function sentencesOf(document: string, text: TextName): string[] {
     .filter((part) => part.length >= 10 && part.length <= 400);
 }
 
-/** The path of a `Corpus`, with one text on each line as JSON. Every fourth document is for warming up. */
-export function corpusPath(text: TextName, shape: Shape): string {
-  const path = join(workFolder, `${text}-${shape}.jsonl`);
+/**
+ * The path of two lists of texts as JSON: every fourth document, to warm a tokenizer up, and the others, to be
+ * timed. With `megabytes`, both are thinned evenly to about that much in all.
+ */
+export function corpusPath(text: TextName, shape: Shape, megabytes?: number): string {
+  const path = join(workFolder, `${text}-${shape}-${megabytes ?? "all"}.json`);
   if (existsSync(path)) return path;
-  const documents = documentsOf(Buffer.concat(SOURCES[text]()));
+  const all = documentsOf(Buffer.concat(SOURCES[text]()));
+  const every = megabytes ? Math.ceil((all.length * DOCUMENT_BYTES) / (megabytes * 1e6)) : 1;
+  const documents = all.filter((_, index) => index % every === 0);
   const sample = (isWarm: boolean) =>
     documents
       .filter((_, index) => (index % 4 === 0) === isWarm)
-      .flatMap((document) => (shape === "documents" ? document : sentencesOf(document, text)))
-      .map((item) => JSON.stringify(item))
-      .join("\n");
-  writeFileSync(path, `${sample(true)}\n\n${sample(false)}`);
+      .flatMap((document) => (shape === "documents" ? document : sentencesOf(document, text)));
+  writeFileSync(path, JSON.stringify([sample(true), sample(false)]));
   return path;
 }

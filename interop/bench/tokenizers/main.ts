@@ -3,10 +3,10 @@ import { BLANK } from "../../tests/tokenizers/untrained.js";
 import { comparisonTable } from "../report.js";
 import { contest, type Result } from "./contest.js";
 import { corpusPath, SHAPES, TEXTS } from "./corpora.js";
-import { FAMILIES } from "./families.js";
+import { FAMILIES, type Family } from "./families.js";
 
-/** Slow libraries are timed on every so many texts, and Pollen beside them on the same ones. */
-const SLOW_SAMPLE = 4;
+/** Slow libraries are timed on this many megabytes, and Pollen beside them on the same ones. */
+const SAMPLE = { npm: 1, offsets: 2, decode: 3 };
 
 /** The names that were asked for, or all if none of them was. */
 function chosen<T extends string>(names: readonly T[], cases: string[]): T[] {
@@ -14,7 +14,7 @@ function chosen<T extends string>(names: readonly T[], cases: string[]): T[] {
   return asked.length > 0 ? asked : [...names];
 }
 
-async function* settings(cases: string[]) {
+async function* settings(cases: string[], sample: (family: Family) => number | undefined = () => undefined) {
   for (const familyName of chosen(Object.keys(FAMILIES), cases)) {
     const family = FAMILIES[familyName];
     const tokenizer = await family.path();
@@ -23,7 +23,7 @@ async function* settings(cases: string[]) {
         yield {
           family,
           name: `${familyName}, ${text} ${shape}`,
-          job: { tokenizer, corpus: corpusPath(text, shape) },
+          job: { tokenizer, corpus: corpusPath(text, shape, sample(family)) },
         };
       }
     }
@@ -60,11 +60,13 @@ const TASKS: Record<string, (cases: string[]) => Promise<void>> = {
 
   async npm(cases) {
     const row = comparisonTable("Ids beside npm packages", "the fastest");
-    for await (const { family, name, job } of settings(cases)) {
+    for await (const { family, name, job } of settings(cases, ({ builtIn }) =>
+      builtIn ? undefined : SAMPLE.npm,
+    )) {
       // Where a package has the vocabulary built in, it is several times faster than the general ones.
       const peers = family.builtIn ? Object.keys(family.builtIn) : ["@huggingface/tokenizers", "tokenizers"];
-      const sample = family.builtIn ? { builtIn: Object.values(family.builtIn)[0] } : { every: SLOW_SAMPLE };
-      const [ours, ...others] = contest(["pollen", ...peers], { ...job, ...sample, task: "ids" });
+      const [builtIn] = Object.values(family.builtIn ?? {});
+      const [ours, ...others] = contest(["pollen", ...peers], { ...job, builtIn, task: "ids" });
       const [library, peer] = fastest(peers, others);
       row({ ...rates(`${name}: ${library}`, ours, peer), target: 5 });
     }
@@ -72,7 +74,7 @@ const TASKS: Record<string, (cases: string[]) => Promise<void>> = {
 
   async offsets(cases) {
     const row = comparisonTable("Ids and offsets", "Hugging Face 0.23");
-    for await (const { name, job } of settings(cases)) {
+    for await (const { name, job } of settings(cases, () => SAMPLE.offsets)) {
       const [ours, peer] = contest(["pollen", "hf-0.23"], { ...job, task: "offsets" });
       row({ ...rates(name, ours, peer), target: 5 });
     }
@@ -81,7 +83,7 @@ const TASKS: Record<string, (cases: string[]) => Promise<void>> = {
   async decode(cases) {
     const row = comparisonTable("Decoding", "the faster version");
     const peers = ["hf-1.0", "hf-0.23"];
-    for await (const { name, job } of settings(cases)) {
+    for await (const { name, job } of settings(cases, () => SAMPLE.decode)) {
       const [ours, ...others] = contest(["pollen", ...peers], { ...job, task: "decode" });
       const [library, peer] = fastest(peers, others);
       row({ ...rates(`${name}: ${library}`, ours, peer), target: 2 });
