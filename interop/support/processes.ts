@@ -53,5 +53,8 @@ export class Service {
   }
 }
 
+// Each running service listens for the exit, and a swarm has more than ten.
+process.setMaxListeners(0);
+
 // Without this, an interrupt would skip the exit handlers and leave the groups running.
 for (const name of ["SIGINT", "SIGTERM"]) process.once(name, () => process.exit(1));
