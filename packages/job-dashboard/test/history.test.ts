@@ -50,6 +50,8 @@ describe("the list", () => {
       const { spec } = parseSubmission({ entrypoint });
       store.add({ id: `${index}`, spec, status: "SUCCEEDED", message: "", events: [] });
     }
+    for (const job of store.list({ limit: 50 })) store.remove(job);
+    commands.length -= 50;
     fc.assert(
       fc.property(fc.array(word(5), { minLength: 1, maxLength: 2 }), (words) => {
         const found = store.list({ search: words.join(" ") }).map(({ spec }) => spec.entrypoint);

@@ -1,6 +1,7 @@
 import { closeSync, openSync } from "node:fs";
 import { PollenError } from "@pollen-ml/core";
 import Database from "better-sqlite3";
+import { indexedText } from "./search-index.js";
 
 /** Entry N brings a database from version N to N + 1. Add to the end; never edit one. */
 const MIGRATIONS = [
@@ -21,15 +22,14 @@ const MIGRATIONS = [
    INSERT INTO counts VALUES ('PENDING', 0), ('RUNNING', 0), ('SUCCEEDED', 0), ('FAILED', 0), ('STOPPED', 0);
 
    CREATE VIRTUAL TABLE search USING fts5 (
-     search_text, content = jobs, content_rowid = sequence, columnsize = 0, detail = none,
-     tokenize = 'trigram case_sensitive 1'
+     text, content = '', columnsize = 0, detail = none, tokenize = 'trigram case_sensitive 1'
    );
    -- A search skips through the lists of common runs, and reads a whole page at each stop.
    INSERT INTO search (search, rank) VALUES ('pgsz', 256);
 
    CREATE TRIGGER job_added AFTER INSERT ON jobs BEGIN
      UPDATE counts SET jobs = jobs + 1 WHERE status = new.status;
-     INSERT INTO search (rowid, search_text) VALUES (new.sequence, new.search_text);
+     INSERT INTO search (rowid, text) VALUES (new.sequence, indexed_text(new.search_text));
    END;
    CREATE TRIGGER job_changed AFTER UPDATE OF status ON jobs WHEN old.status != new.status BEGIN
      UPDATE counts SET jobs = jobs - 1 WHERE status = old.status;
@@ -37,7 +37,7 @@ const MIGRATIONS = [
    END;
    CREATE TRIGGER job_removed AFTER DELETE ON jobs BEGIN
      UPDATE counts SET jobs = jobs - 1 WHERE status = old.status;
-     INSERT INTO search (search, rowid, search_text) VALUES ('delete', old.sequence, old.search_text);
+     INSERT INTO search (search, rowid, text) VALUES ('delete', old.sequence, indexed_text(old.search_text));
    END;`,
 ];
 
@@ -46,6 +46,7 @@ export function openDatabase(path: string): Database.Database {
   createPrivately(path);
   const database = new Database(path, { timeout: 0 });
   try {
+    database.function("indexed_text", indexedText);
     database.pragma("locking_mode = EXCLUSIVE");
     database.pragma("journal_mode = WAL");
     database.pragma("synchronous = NORMAL");

@@ -6,6 +6,7 @@ import { describeJob } from "../jobs/details.js";
 import type { Job } from "../jobs/job.js";
 import { searchText, searchWords } from "../search-text.js";
 import { openDatabase } from "./database.js";
+import { indexQuery } from "./search-index.js";
 
 const RETRY_SAVE_MS = 1000;
 /** With this few jobs in a status, reading them all beats reading the matches of every status. */
@@ -14,20 +15,6 @@ const MAX_SCANNED_JOBS = 1000;
 interface Row {
   sequence: number;
   record: string;
-}
-
-/** The index holds runs of three characters. Every other run of a word is enough to find the jobs to check. */
-function indexTerms(word: string): string[] {
-  const letters = [...word];
-  const last = letters.length - 3;
-  return letters.flatMap((_, at) =>
-    at === last || (at < last && at % 2 === 0)
-      ? `"${letters
-          .slice(at, at + 3)
-          .join("")
-          .replaceAll('"', '""')}"`
-      : [],
-  );
 }
 
 const isUnsettled = (job: Job) => !isTerminal(job.status) || !!job.unnotified?.length;
@@ -116,20 +103,19 @@ export class JobStore {
   /** Newest first. */
   list({ status, search, before = Number.MAX_SAFE_INTEGER, limit = -1 }: JobQuery): Job[] {
     const words = searchWords(search);
-    const terms = [...new Set(words.flatMap(indexTerms))];
-    const useIndex = terms.length > 0 && (!status || this.counts()[status] > MAX_SCANNED_JOBS);
+    const useIndex = words.length > 0 && (!status || this.counts()[status] > MAX_SCANNED_JOBS);
     const order = useIndex ? "search.rowid" : "sequence";
     const source = useIndex ? "search CROSS JOIN jobs ON sequence = search.rowid" : "jobs";
     const conditions = [
       `${order} < @before`,
-      useIndex && "search MATCH @terms",
+      useIndex && "search MATCH @runs",
       status && "status = @status",
       words.length > 0 &&
         "NOT EXISTS (SELECT 1 FROM json_each(@words) WHERE NOT instr(jobs.search_text, value))",
     ];
     return this.#select(
       `FROM ${source} WHERE ${conditions.filter(Boolean).join(" AND ")} ORDER BY ${order} DESC LIMIT @limit`,
-      { before: BigInt(before), terms: terms.join(" "), status, words: JSON.stringify(words), limit },
+      { before: BigInt(before), runs: indexQuery(words), status, words: JSON.stringify(words), limit },
     );
   }
 
