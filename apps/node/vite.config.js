@@ -1,1 +1,1 @@
-export { default } from "@pollen-ml/job-dashboard/web/vite";
+export { default } from "../../packages/job-dashboard/vite.config.js";

@@ -1,4 +1,4 @@
-import { mountDashboard } from "@pollen-ml/job-dashboard/web";
+import { mountDashboard } from "./kit.js";
 import { ModelsSection } from "./models/model-list.js";
 import { DustPage } from "./swarm/dust-page.js";
 import { SwarmPage } from "./swarm/swarm-page.js";

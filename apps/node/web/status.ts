@@ -1,5 +1,5 @@
-import { usePolled } from "@pollen-ml/job-dashboard/web";
 import { type NodeStatus, STATUS_PATH } from "../src/status/report.js";
+import { usePolled } from "./kit.js";
 
 /** Relative, so that the page also works under a proxy's prefix. */
 export const relative = (path: string) => `.${path}`;

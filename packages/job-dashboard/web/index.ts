@@ -1,4 +1,4 @@
-// For an application that builds the page with sections of its own.
+// What the node builds its own sections from.
 export { request, usePolled } from "./shell/api.js";
 export type { Section } from "./shell/app.js";
 export { formatBytes, formatDuration, formatNumber, formatTime } from "./shell/format.js";

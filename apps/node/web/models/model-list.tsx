@@ -1,4 +1,7 @@
 import { Anchor, Paper, Text } from "@mantine/core";
+import { Link } from "wouter";
+import type { NodeStatus } from "../../src/status/report.js";
+import { type Column, DataTable } from "../data-table.js";
 import {
   EmptyState,
   formatBytes,
@@ -8,10 +11,7 @@ import {
   Page,
   StateBadge,
   usePathParts,
-} from "@pollen-ml/job-dashboard/web";
-import { Link } from "wouter";
-import type { NodeStatus } from "../../src/status/report.js";
-import { type Column, DataTable } from "../data-table.js";
+} from "../kit.js";
 import { useNodeStatus } from "../status.js";
 import { modelPath } from "./link.js";
 import { ModelPage } from "./model-page.js";

@@ -1,16 +1,8 @@
 import { Grid, SimpleGrid } from "@mantine/core";
-import {
-  formatDuration,
-  formatNumber,
-  Loaded,
-  Page,
-  Panel,
-  Plot,
-  usePolled,
-} from "@pollen-ml/job-dashboard/web";
 import type { TensorInfo } from "@pollen-ml/model-runtime";
 import type { LoadSample, ModelReport } from "../../src/job/pages/api.js";
 import { type Column, DataTable } from "../data-table.js";
+import { formatDuration, formatNumber, Loaded, Page, Panel, Plot, usePolled } from "../kit.js";
 import { modelPath } from "./link.js";
 import { describeType, TrialPanel } from "./trial.js";
 

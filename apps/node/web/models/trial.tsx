@@ -1,17 +1,8 @@
 import { Button, Group, Stack, Text, Textarea } from "@mantine/core";
-import {
-  Fact,
-  Facts,
-  Form,
-  formatDuration,
-  Panel,
-  Problem,
-  request,
-  TensorTable,
-} from "@pollen-ml/job-dashboard/web";
 import type { TensorInfo } from "@pollen-ml/model-runtime";
 import { useMutation } from "@tanstack/react-query";
 import type { Trial, TrialResponse } from "../../src/job/pages/api.js";
+import { Fact, Facts, Form, formatDuration, Panel, Problem, request, TensorTable } from "../kit.js";
 
 export const describeType = ({ dtype, shape }: TensorInfo) => `${dtype} [${shape.join(", ")}]`;
 

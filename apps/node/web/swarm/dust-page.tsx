@@ -1,19 +1,9 @@
 import { Button, Code, Group, NativeSelect, NumberInput, Text } from "@mantine/core";
 import type { Account } from "@pollen-ml/dust-broker";
-import {
-  Fact,
-  Facts,
-  Form,
-  formatNumber,
-  Loaded,
-  Page,
-  Panel,
-  Problem,
-  request,
-} from "@pollen-ml/job-dashboard/web";
 import { useMutation } from "@tanstack/react-query";
 import { type DustStatus, GRANT_PATH, type PeerStatus } from "../../src/swarm/status.js";
 import { type Column, DataTable } from "../data-table.js";
+import { Fact, Facts, Form, formatNumber, Loaded, Page, Panel, Problem, request } from "../kit.js";
 import { relative, useNodeStatus } from "../status.js";
 import { PeerId, shortId } from "./peer-id.js";
 

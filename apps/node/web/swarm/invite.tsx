@@ -1,7 +1,7 @@
 import { Alert, Button, Code, Modal, Stack, Text } from "@mantine/core";
-import { Problem, request } from "@pollen-ml/job-dashboard/web";
 import { useMutation } from "@tanstack/react-query";
 import { INVITE_PATH, type InviteReply } from "../../src/swarm/status.js";
+import { Problem, request } from "../kit.js";
 import { relative } from "../status.js";
 
 export function InviteButton() {

@@ -1,4 +1,6 @@
 import { Group, Text } from "@mantine/core";
+import type { PeerStatus, ReplicaStatus, SwarmModelStatus, SwarmStatus } from "../../src/swarm/status.js";
+import { type Column, DataTable } from "../data-table.js";
 import {
   EmptyState,
   formatDuration,
@@ -9,9 +11,7 @@ import {
   Panel,
   Problem,
   StateBadge,
-} from "@pollen-ml/job-dashboard/web";
-import type { PeerStatus, ReplicaStatus, SwarmModelStatus, SwarmStatus } from "../../src/swarm/status.js";
-import { type Column, DataTable } from "../data-table.js";
+} from "../kit.js";
 import { useNodeStatus } from "../status.js";
 import { InviteButton } from "./invite.js";
 import { PeerId } from "./peer-id.js";
