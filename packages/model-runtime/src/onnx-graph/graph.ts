@@ -71,6 +71,12 @@ export class OnnxGraph {
     return name;
   }
 
+  /** Makes an input optional. */
+  defaultValue(input: string, tensor: Tensor): void {
+    this.#checkDefined(input, "a default value");
+    this.#initializers.set(input, tensor);
+  }
+
   /** An unnamed initializer: a scalar, or a vector when given a list. */
   constant(dtype: DType, value: number | readonly number[]): string {
     const tensor =
