@@ -9,6 +9,7 @@ export default defineConfig({
   build: {
     outDir: "../dist/web",
     emptyOutDir: true,
+    license: { fileName: "licenses.md" },
     chunkSizeWarningLimit: 1000,
     reportCompressedSize: false,
   },

@@ -60,6 +60,14 @@ describe("access", () => {
   });
 });
 
+it("serves the page that is built into the package, with scripts from itself only", async () => {
+  const { call } = await openServer();
+  const { body, headers } = await call("GET", "/");
+  expect(headers["content-security-policy"]).toContain("default-src 'self'");
+  const script = await call("GET", body.match(/src="\.(.*?)"/)[1]);
+  expect(script.body).toContain("Sign in to Pollen");
+});
+
 describe("Ray's API", () => {
   it("answers with exactly the keys and statuses that its SDK expects", async () => {
     const { call, manager } = await openServer();

@@ -70,11 +70,11 @@ export function JobList({ filter, onFilter }: { filter: Filter; onFilter(filter:
           }
         >
           <Group gap={6} role="radiogroup" aria-label="Status">
-            <Chip name="status" value="all" variant="light">
+            <Chip name="status" value="all">
               All
             </Chip>
             {JOB_STATUSES.map((choice) => (
-              <Chip key={choice} name="status" value={choice} variant="light">
+              <Chip key={choice} name="status" value={choice}>
                 {statusLabel(choice)} {queue && formatNumber(queue.counts[choice])}
               </Chip>
             ))}
