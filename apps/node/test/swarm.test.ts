@@ -108,7 +108,7 @@ test(
     const embed = (node) => post(`${node.http}/v1/embeddings`, { model: "tiny", input: ["a b", "b"] });
     const direct = await embed(a);
     expect(direct.data).toHaveLength(2);
-    expect(await embed(b)).toEqual(direct);
+    await eventually(async () => expect(await embed(b)).toEqual(direct));
 
     await Promise.all([start("b", "--join", invite), start("a", "--join", invite, "--pooling", "max")]);
     await eventually(async () => {
@@ -123,11 +123,17 @@ test(
 
 test("a removed peer is out, and a failed join says why", SLOW, async () => {
   const a = await serve([exampleModels]);
-  const invite = await run(a, "invite");
-  const b = await serve(["--join", invite]);
+  const invite = await run(a, "invite", "--uses", "1");
+  const first = await serve(["--join", invite]);
+  first.child.kill("SIGTERM");
+  await first.ended;
+  // A service manager restarts a node with the same line, whose invite is used up by then.
+  const b = await serve(["--join", invite], { dataDir: first.dataDir });
+  const call = addSub(b.http);
+  await call(1);
   const [{ id }] = JSON.parse(await run(a, "peer", "list", "--json"));
   expect(await run(a, "peer", "remove", id)).toBe(`removed ${id}`);
-  await eventually(() => expect(addSub(b.http)(1)).rejects.toThrow("can be reached"));
+  await eventually(() => expect(call(1)).rejects.toThrow(/can be reached|not found/));
 
   const failure = async (line, env) => {
     const { code, stderr } = await pollen(["serve", "--join", line, "--data-dir", scratch()], { env });

@@ -150,7 +150,7 @@ export class SwarmClient {
     await Promise.allSettled([
       this.#directory.refresh(signal),
       this.#experts.refresh(signal).then(() => this.#update()),
-      ...inUse.map(({ id }) => this.#directory.lookUp(id, signal)),
+      ...inUse.map(({ id }) => this.#directory.follow(id, signal)),
     ]);
   }
 

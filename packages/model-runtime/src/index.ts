@@ -41,6 +41,7 @@ export {
   SequenceModel,
   type SequenceOptions,
 } from "./sequences/sequence-model.js";
+export { sequenceKey, Turns } from "./sequences/steps.js";
 export { ModelStatistics, Tally } from "./statistics.js";
 export { StreamingModel, type StreamingRequest } from "./streaming/streaming-model.js";
 export { shapeKey } from "./tensors.js";

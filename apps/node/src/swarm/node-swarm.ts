@@ -1,8 +1,11 @@
 import { existsSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
 import { invalidArgument, messageOf } from "@pollen-ml/core";
 import { MEMBERSHIP_FILE, openSwarmPeers } from "./flags.js";
 import type { Member, SwarmContext } from "./member.js";
 import type { SwarmReport } from "./status.js";
+
+const REJOIN_WAIT_MS = 1000;
 
 /** Starts the node's part in a swarm only when there is one, because libp2p is slow to load. */
 export class NodeSwarm {
@@ -23,7 +26,7 @@ export class NodeSwarm {
 
   /**
    * A swarm that the command names is part of the start, which fails with it. One that the data directory
-   * remembers is rejoined in the background, once the models have loaded.
+   * remembers cannot fail the start, or hold it up for long.
    */
   async start(loading: Promise<void>): Promise<void> {
     const { options, dataDirectory, log, signal } = this.#context;
@@ -31,13 +34,11 @@ export class NodeSwarm {
       const [member] = await Promise.all([this.connect(), loading]);
       return member.offered();
     }
-    await loading;
-    if (!existsSync(dataDirectory.file(MEMBERSHIP_FILE))) return;
-    setImmediate(() =>
-      this.connect().catch(
-        (error) => signal.aborted || log.error(`cannot rejoin the swarm: ${messageOf(error)}`),
-      ),
+    if (!existsSync(dataDirectory.file(MEMBERSHIP_FILE))) return loading;
+    const rejoining = this.connect().catch(
+      (error) => signal.aborted || log.error(`cannot rejoin the swarm: ${messageOf(error)}`),
     );
+    await Promise.all([loading, Promise.race([rejoining, sleep(REJOIN_WAIT_MS, undefined, { ref: false })])]);
   }
 
   /** Founds a swarm if the node has none. After a failure, the next call tries again. */

@@ -52,6 +52,12 @@ export class Directory {
     this.#changed();
   }
 
+  /** Keeps a model's replicas current. It takes the first holder's word, where `lookUp` downloads all twelve. */
+  async follow(id: string, signal?: AbortSignal): Promise<void> {
+    await this.#read(id, signal, false);
+    this.#changed();
+  }
+
   /** Takes in what a connected peer says of itself. */
   hear(peerId: string, announcement: unknown): void {
     const { data } = AnnouncementFields.safeParse(announcement);
@@ -70,8 +76,8 @@ export class Directory {
     }
   }
 
-  async #read(id: string, signal?: AbortSignal): Promise<void> {
-    const entries = await this.#dht.getEntries(replicasKey(id), { signal });
+  async #read(id: string, signal?: AbortSignal, latest = true): Promise<void> {
+    const entries = await this.#dht.getEntries(replicasKey(id), { signal, latest });
     const now = this.#now();
     for (const { owner, value, expirationTime } of entries) {
       if (!owner || owner === this.#dht.peerId || this.#heard.has(owner) || owner.startsWith("ssh-"))

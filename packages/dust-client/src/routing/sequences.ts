@@ -1,11 +1,9 @@
-import type { SequenceStep } from "@pollen-ml/model-runtime";
+import { type SequenceStep, sequenceKey, Turns } from "@pollen-ml/model-runtime";
 import type { Replica } from "./replica.js";
 
 /** Where a sequence's state is. */
 export interface Pin {
   replica: Replica | undefined;
-  /** Its latest step. */
-  tail: Promise<void> | undefined;
 }
 
 export interface Turn {
@@ -20,25 +18,17 @@ const MAX_SEQUENCES = 100_000;
 /** Keeps each sequence with its replica, and its steps in order. */
 export class Sequences {
   readonly #pins = new Map<string, Pin>();
+  readonly #turns = new Turns();
 
   /** Resolves when the sequence's earlier steps have ended. */
-  async enter({ id, end }: SequenceStep): Promise<Turn> {
-    const key = `${typeof id === "string"} ${id}`;
-    const pin = this.#pins.get(key) ?? { replica: undefined, tail: undefined };
+  async enter(step: SequenceStep): Promise<Turn> {
+    const key = sequenceKey(step);
+    const release = await this.#turns.enter(key);
+    const pin = this.#pins.get(key) ?? { replica: undefined };
     this.#pins.delete(key);
-    this.#pins.set(key, pin);
-    if (this.#pins.size > MAX_SEQUENCES) this.#pins.delete(this.#pins.keys().next().value as string);
-
-    const previous = pin.tail;
-    let release: () => void;
-    const tail = new Promise<void>((resolve) => {
-      release = resolve;
-    });
-    pin.tail = tail;
-    await previous;
     const leave = () => {
-      if (end) pin.replica = undefined;
-      if (!pin.replica && pin.tail === tail) this.#pins.delete(key);
+      if (pin.replica && !step.end) this.#pins.set(key, pin);
+      if (this.#pins.size > MAX_SEQUENCES) this.#pins.delete(this.#pins.keys().next().value as string);
       release();
     };
     return { pin, leave };
