@@ -14,6 +14,7 @@ import {
 } from "../kit.js";
 import { useNodeStatus } from "../status.js";
 import { InviteButton } from "./invite.js";
+import { LanguageModels } from "./language-models.js";
 import { PeerId } from "./peer-id.js";
 
 type Replica = ReplicaStatus & { readonly model: SwarmModelStatus };
@@ -136,6 +137,7 @@ export function SwarmPage() {
       actions={swarm && !swarm.open && (swarm.isFounder || swarm.state === "starting") && <InviteButton />}
     >
       <Problem error={swarm?.error ? { message: swarm.error } : null} />
+      <LanguageModels models={query.data?.languageModels ?? []} />
       <Loaded query={query}>{(status) => <SwarmView swarm={status.swarm} />}</Loaded>
     </Page>
   );
