@@ -58,6 +58,7 @@ const split = (Regex: string) =>
 test.each([
   "\\w+|\\s+",
   "[\\w]+|\\d+",
+  "\\p{Word}+",
   "\\p{Lu}+|\\p{Ll}+|\\p{Lo}+|\\p{M}+|\\p{P}+|\\p{S}+",
   "\\p{Han}+|\\p{Latin}+|\\p{Arabic}+|\\p{Hiragana}+|\\p{Emoji}+|\\p{Common}+",
   "[[:punct:]]+|[[:upper:]]+|[[:alnum:]]+|[[:blank:]]+",

@@ -117,7 +117,8 @@ function quantified({ kind, min, max }: QuantifierNode, body: Expression): Expre
 
 function escaped(node: CharacterSetNode, mode: Mode): Expression {
   if (node.kind === "dot") return char(mode.dotAll ? ANY : LF.not());
-  if (node.kind === "word") return char(node.negate ? bareWord().not() : bareWord());
+  if (node.kind === "word" || node.value?.toLowerCase() === "word")
+    return char(node.negate ? bareWord().not() : bareWord());
   if (node.kind === "newline") {
     return node.negate
       ? char(LF.not())

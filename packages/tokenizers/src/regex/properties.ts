@@ -89,5 +89,5 @@ export function property(name: string): CharSet {
   return set;
 }
 
-/** `\w` and `\b` outside brackets also take the superscripts and fractions of Latin-1. */
+/** `\w`, `\p{Word}` and `\b` outside brackets also take the superscripts and fractions of Latin-1. */
 export const bareWord = lazy(() => property("word").or(CharSet.of(0xb2, 0xb3, 0xb9, [0xbc, 0xbe])));
