@@ -38,10 +38,13 @@ async function chooseLayers(
   { swarm, pool, blocksMemory }: SourceContext,
 ): Promise<Layers> {
   const { routes } = await swarm().connect();
-  const served = routes.flatMap(({ model: { info, replicas } }) => {
+  const announced = routes.flatMap(({ model: { info, replicas } }) => {
     const { layers } = info;
-    return isLayerRange(layers) && layers.weights === model.weights ? replicas.map(() => layers) : [];
+    // A dead peer's announcement outlives it, and this node may be here to replace it.
+    const fits = isLayerRange(layers) && layers.weights === model.weights;
+    return fits ? replicas.map(async ({ health }) => ((await health?.probe()) ? [layers] : [])) : [];
   });
+  const served = (await Promise.all(announced)).flat();
   const room = blocksMemory ? blocksMemory * MEBIBYTE : pool.freeBytes;
   const chosen = leastServedLayers(served, model.layerCount, (layers) => model.bytesOf(layers) <= room);
   if (chosen) return chosen;

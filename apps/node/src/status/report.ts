@@ -35,7 +35,7 @@ export async function nodeStatus(
     residentBytes: process.memoryUsage.rss(),
     threads: pool.threads,
     models,
-    languageModels: describeLanguageModels(registry.models()),
+    languageModels: describeLanguageModels(registry.models(), swarm.swarm.peers),
     ...swarm,
   };
 }

@@ -1,6 +1,6 @@
-import { Panel, StateBadge } from "@pollen-ml/job-dashboard/web";
 import type { LanguageModelStatus } from "../../src/generation/status.js";
 import { type Column, DataTable } from "../data-table.js";
+import { Panel, StateBadge } from "../kit.js";
 
 const COLUMNS: Column<LanguageModelStatus>[] = [
   { title: "Model", cell: ({ name }) => name },
