@@ -180,6 +180,12 @@ export class ModelRegistry {
     }
   }
 
+  /** Whether it is loaded only because `loadNeeded` asked for it. */
+  isLoadedAsStep(name: string): boolean {
+    const slot = this.#slots.get(name);
+    return slot?.implicit === true && slot.models.length > 0;
+  }
+
   /**
    * Resolves once the model's requests have ended and its memory is free. `withNeeded` also unloads the
    * models that were loaded only for it.
@@ -192,7 +198,7 @@ export class ModelRegistry {
       const isNeeded = [...this.#slots.values()].some(
         ({ models, needs }) => models.length > 0 && needs?.includes(needed),
       );
-      if (this.#slots.get(needed)?.implicit && !isNeeded) await this.unload(needed, { withNeeded });
+      if (this.isLoadedAsStep(needed) && !isNeeded) await this.unload(needed, { withNeeded });
     }
     if (slot.state !== "LOADING" && slot.models.length === 0) slot.needs = undefined;
   }

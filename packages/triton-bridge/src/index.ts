@@ -1,4 +1,5 @@
-export { Tensor } from "@pollen-ml/tensor-serialization";
+export { PollenError } from "@pollen-ml/core";
+export { fromValues, Tensor, toValues } from "@pollen-ml/tensor-serialization";
 export {
   ClientClosedError,
   ClientTimeoutError,
@@ -10,7 +11,7 @@ export {
   ModelDoesntSupportBatchingError,
   ModelUnavailableError,
 } from "./client/errors.js";
-export { type Inputs, type NestedValues, type TensorLike, toTensors } from "./client/inputs.js";
+export { type Inputs, toTensors } from "./client/inputs.js";
 export { ModelClient } from "./client/model-client.js";
 export type {
   CallOptions,
@@ -40,4 +41,19 @@ export {
   type TritonModelConfigInit,
   type WarmupInput,
 } from "./config/index.js";
+export { batch, fillOptionals, groupByKeys, sample } from "./functions/request-helpers.js";
+export { firstValue, groupByValues, padBatch } from "./functions/row-helpers.js";
+export type {
+  BoundConfig,
+  CallContext,
+  FunctionModel,
+  FunctionRequest,
+  InferFunc,
+  InputsOf,
+  ModelContext,
+  OutputsOf,
+  TensorFunc,
+} from "./functions/types.js";
 export { parseJson, stringifyElements, type WireResponse } from "./protocol/index.js";
+export type { NestedValues, TensorLike } from "./protocol/tensor-like.js";
+export { type Binding, Triton, type TritonOptions } from "./triton.js";

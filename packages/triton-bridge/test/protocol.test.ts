@@ -100,9 +100,12 @@ describe.each([
     expect(send({ triton_enable_empty_final_response: true })().emptyFinalResponse).toBe(true);
   });
 
-  test("refuses an output extension rather than ignoring it", () => {
+  test("marks a request that uses an output extension", () => {
     const request = { inputs: {}, outputs: ["y"], outputParameters: { y: { classification: 2 } } };
-    expect(() => sendRequest(request)).toThrow(refusal("UNSUPPORTED", /output 'y'.*classification/));
+    expect(sendRequest(request)).toMatchObject({
+      extended: true,
+      outputParameters: request.outputParameters,
+    });
   });
 });
 

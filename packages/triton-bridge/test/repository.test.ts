@@ -3,8 +3,8 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { ModelRegistry } from "@pollen-ml/model-runtime";
 import { expect, onTestFinished, test } from "vitest";
+import { servedConfig } from "../src/assembly/served-config.js";
 import { ModelRepository } from "../src/repository/index.js";
-import { servedConfig } from "../src/repository/served-config.js";
 
 const addSubFile = join(import.meta.dirname, "../../../examples/models/add_sub/1/model.onnx");
 const tensors = (role, ...names) =>
@@ -75,7 +75,10 @@ test("fields that have no effect are named", async () => {
 
 test.each([
   ['backend: "pytorch"', "the backend 'pytorch' is not supported"],
-  ['batch_input { kind: BATCH_ELEMENT_COUNT target_name: "n" }', "not supported: batch_input"],
+  [
+    'batch_input { kind: BATCH_ELEMENT_COUNT target_name: "n" }',
+    "the config names 'n', which the model file does not have",
+  ],
   ['name: "other"', "the config is named 'other', but its folder is 'm'"],
   ["version_policy { specific { versions: [2] } }", "version_policy asks for [2]"],
   ['default_model_filename: "../1/model.onnx"', "must be a name without a folder"],

@@ -1,7 +1,9 @@
-import { type ClientHttp2Session, connect } from "node:http2";
+import { type ClientHttp2Session, type ClientHttp2Stream, connect, constants } from "node:http2";
 import type { Endpoint } from "./endpoint.js";
+import { readMessages, writeMessage } from "./grpc-frames.js";
+import { GrpcStatus } from "./grpc-status.js";
 import { GrpcStream } from "./grpc-stream.js";
-import type { Call, RequestHeaders, TlsOptions } from "./transport.js";
+import { type Call, type Feed, type RequestHeaders, type TlsOptions, unreadableAnswer } from "./transport.js";
 
 /** HTTP/2's default of 64 KiB would make a large answer wait for many round trips. */
 const WINDOW_BYTES = 16 * 2 ** 20;
@@ -37,6 +39,38 @@ export class GrpcChannel {
   }
 
   open(path: string, metadata: RequestHeaders): GrpcStream {
+    return new GrpcStream(this.#request(path, metadata), this.#endpoint);
+  }
+
+  /** Sends one message and gives all its answers. */
+  feed(path: string, metadata: RequestHeaders, message: readonly Uint8Array[]): Feed<Buffer> {
+    const endpoint = this.#endpoint;
+    const stream = this.#request(path, metadata);
+    const status = new GrpcStatus(stream);
+    if (this.#inFlight++ === 0) this.#current?.ref();
+    stream.once("close", () => --this.#inFlight === 0 && this.#current?.unref());
+    writeMessage(stream, message, true);
+    function cancel(): void {
+      stream.close(constants.NGHTTP2_CANCEL);
+      stream.destroy();
+    }
+    async function* items(): AsyncIterable<Buffer> {
+      try {
+        yield* readMessages(stream);
+      } catch (cause) {
+        // An error with a code is the connection's, and any other is in what the server sent.
+        throw (
+          ((cause as NodeJS.ErrnoException).code && status.failure(endpoint)) ||
+          unreadableAnswer(endpoint, cause)
+        );
+      }
+      const failure = status.failure(endpoint);
+      if (failure) throw failure;
+    }
+    return { items: items(), cancel };
+  }
+
+  #request(path: string, metadata: RequestHeaders): ClientHttp2Stream {
     const headers = {
       ":method": "POST",
       ":path": path,
@@ -44,7 +78,7 @@ export class GrpcChannel {
       te: "trailers",
       "grpc-accept-encoding": "identity",
     };
-    return new GrpcStream(this.#session().request(Object.assign(headers, metadata)), this.#endpoint);
+    return this.#session().request(Object.assign(headers, metadata));
   }
 
   unary(path: string, metadata: RequestHeaders): StreamSource {

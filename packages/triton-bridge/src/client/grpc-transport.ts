@@ -2,7 +2,7 @@ import type { MethodDefinition } from "@grpc/grpc-js";
 import { createConfig } from "../config/json.js";
 import type { ModelConfig } from "../config/model-config.js";
 import { decodeGrpcResponse, encodeGrpcRequest } from "../protocol/grpc-infer.js";
-import type { ModelInferResponse } from "../protocol/grpc-messages.js";
+import type { ModelInferResponse, ModelStreamInferResponse } from "../protocol/grpc-messages.js";
 import { inferRequestChunks, inferenceService as service } from "../protocol/grpc-service.js";
 import type { ModelId, WireRequest, WireResponse } from "../protocol/messages.js";
 import type { Endpoint } from "./endpoint.js";
@@ -11,6 +11,7 @@ import { GrpcChannel, type StreamSource } from "./grpc-channel.js";
 import { KeptStreams } from "./kept-streams.js";
 import {
   type Call,
+  type Feed,
   type LoadRequest,
   type Probe,
   type RequestHeaders,
@@ -74,17 +75,18 @@ export class GrpcTransport implements Transport {
       const source = this.#channel.unary(service.ModelInfer.path, headers ?? this.#headers);
       return this.#send(source, service.ModelInfer, message, decodeGrpcResponse);
     }
-    return this.#send(
-      this.#keptStreams,
-      service.ModelStreamInfer,
-      message,
-      ({ error_message, infer_response }) => {
-        if (error_message) throw new InferenceServerError("INTERNAL", error_message);
-        const response = decodeGrpcResponse(infer_response as ModelInferResponse);
-        const { triton_final_response: _, ...parameters } = response.parameters ?? {};
-        return { ...response, parameters: Object.keys(parameters).length > 0 ? parameters : undefined };
-      },
-    );
+    return this.#send(this.#keptStreams, service.ModelStreamInfer, message, readStreamReply);
+  }
+
+  stream(request: WireRequest, headers = this.#headers): Feed<WireResponse> {
+    const method = service.ModelStreamInfer;
+    const message = inferRequestChunks(encodeGrpcRequest(this.#model, request));
+    const { items, cancel } = this.#channel.feed(method.path, { ...headers, ...STATUS_ON_ERROR }, message);
+    const decode = (answer: Buffer) => this.#decode(answer, method, readStreamReply);
+    async function* responses(): AsyncIterable<WireResponse> {
+      for await (const answer of items) yield decode(answer);
+    }
+    return { items: responses(), cancel };
   }
 
   load({ config }: LoadRequest): Call<unknown> {
@@ -122,13 +124,25 @@ export class GrpcTransport implements Transport {
     read: (response: Response) => T,
   ): Call<T> {
     const { result, cancel } = this.#channel.exchange(source, message);
-    const decode = (answer: Buffer) => {
-      try {
-        return read(method.responseDeserialize(answer));
-      } catch (error) {
-        throw error instanceof InferenceServerError ? error : unreadableAnswer(this.#endpoint, error);
-      }
-    };
-    return { result: result.then(decode), cancel };
+    return { result: result.then((answer) => this.#decode(answer, method, read)), cancel };
   }
+
+  #decode<Request, Response, T>(
+    answer: Buffer,
+    method: MethodDefinition<Request, Response>,
+    read: (response: Response) => T,
+  ): T {
+    try {
+      return read(method.responseDeserialize(answer));
+    } catch (error) {
+      throw error instanceof InferenceServerError ? error : unreadableAnswer(this.#endpoint, error);
+    }
+  }
+}
+
+function readStreamReply({ error_message, infer_response }: ModelStreamInferResponse): WireResponse {
+  if (error_message) throw new InferenceServerError("INTERNAL", error_message);
+  const response = decodeGrpcResponse(infer_response as ModelInferResponse);
+  const { triton_final_response: _, ...parameters } = response.parameters ?? {};
+  return { ...response, parameters: Object.keys(parameters).length > 0 ? parameters : undefined };
 }

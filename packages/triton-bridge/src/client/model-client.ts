@@ -132,6 +132,27 @@ export class ModelClient {
     return this.#infer(toTensors(inputs, config, config.batching), options);
   }
 
+  /** `inferSample` for a decoupled model, over gRPC. Leaving the loop cancels the request. */
+  async *streamSample(inputs: Inputs, options: InferOptions = {}): AsyncIterable<Tensors> {
+    const config = await this.modelConfig(options);
+    const sample = toTensors(inputs, config, false);
+    for await (const { outputs } of this.#stream(config.batching ? addBatchAxis(sample) : sample, options)) {
+      yield config.batching ? stripBatchAxis(outputs) : outputs;
+    }
+  }
+
+  /** The same for `inferBatch`. */
+  async *streamBatch(inputs: Inputs, options: InferOptions = {}): AsyncIterable<Tensors> {
+    if (!(await this.isBatchingSupported(options))) throw new ModelDoesntSupportBatchingError(this.modelName);
+    for await (const { outputs } of this.stream(inputs, options)) yield outputs;
+  }
+
+  /** The same for `infer`. */
+  async *stream(inputs: Inputs, options: InferOptions = {}): AsyncIterable<WireResponse> {
+    const config = await this.modelConfig(options);
+    yield* this.#stream(toTensors(inputs, config, config.batching), options);
+  }
+
   /** Loads or reloads the model, on a server in explicit control mode. */
   async loadModel({ config, ...options }: LoadOptions = {}): Promise<void> {
     const request = { config: config && JSON.stringify(config) };
@@ -177,10 +198,10 @@ export class ModelClient {
     return this.#calls.run(start, { timeoutMs, signal, subject: `${action} model '${this.modelName}'` });
   }
 
-  #infer(inputs: Tensors, options: InferOptions): Promise<WireResponse> {
-    const { parameters, outputs, priority, sequence, signal, timeoutMs = this.#inferenceTimeoutMs } = options;
+  #request(inputs: Tensors, options: InferOptions): WireRequest {
+    const { parameters, outputs, priority, sequence } = options;
     const id = options.requestId ?? String(this.#requestCount++);
-    const request: WireRequest = {
+    return {
       inputs,
       id,
       parameters,
@@ -189,9 +210,22 @@ export class ModelClient {
       sequence,
       binaryOutputs: this.#endpoint.protocol === "http",
     };
-    const start = () =>
-      this.#transport.infer(request, options.headers && mergeHeaders(this.#headers, options.headers));
+  }
+
+  #infer(inputs: Tensors, options: InferOptions): Promise<WireResponse> {
+    const { headers, signal, timeoutMs = this.#inferenceTimeoutMs } = options;
+    const request = this.#request(inputs, options);
+    const start = () => this.#transport.infer(request, headers && mergeHeaders(this.#headers, headers));
     return this.#calls.run(start, { timeoutMs, signal, subject: "inference" });
+  }
+
+  #stream(inputs: Tensors, options: InferOptions): AsyncIterable<WireResponse> {
+    const { headers, signal, timeoutMs = this.#inferenceTimeoutMs } = options;
+    const stream = this.#transport.stream?.bind(this.#transport);
+    if (!stream) throw new ClientValueError(`streams need a grpc:// or grpcs:// URL, got ${this.url}`);
+    const start = () =>
+      stream(this.#request(inputs, options), headers && mergeHeaders(this.#headers, headers));
+    return this.#calls.follow(start, { timeoutMs, signal, subject: "waiting for the next response" });
   }
 }
 

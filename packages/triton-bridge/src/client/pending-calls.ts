@@ -1,6 +1,7 @@
 import { toPollenError } from "@pollen-ml/core";
+import { abortListeners } from "@pollen-ml/model-runtime";
 import { ClientClosedError, ClientTimeoutError, ClientValueError, ModelClientError } from "./errors.js";
-import type { Call } from "./transport.js";
+import type { Call, Feed } from "./transport.js";
 
 /** The longest delay that `setTimeout` takes. Anything longer means no timeout. */
 const MAX_TIMER_MS = 2 ** 31 - 1;
@@ -21,8 +22,7 @@ export function checkTimeout(name: string, timeoutMs: number): number {
 
 /** Ends a client's calls on a timeout, an abort or `close`, whichever comes first. */
 export class PendingCalls {
-  /** One listener serves all the calls that share a signal; Node warns of more than ten. */
-  readonly #bySignal = new Map<AbortSignal | undefined, Set<Interrupt>>();
+  readonly #pending = new Set<Interrupt>();
   #closed = false;
 
   run<T>(start: () => Call<T>, { timeoutMs, signal, subject }: CallLimits): Promise<T> {
@@ -33,7 +33,8 @@ export class PendingCalls {
       const call = begin(start);
       const release = () => {
         clearTimeout(timer);
-        this.#unwatch(signal, interrupt);
+        this.#pending.delete(interrupt);
+        listeners?.delete(abort);
       };
       const interrupt: Interrupt = (error) => {
         release();
@@ -42,7 +43,9 @@ export class PendingCalls {
       };
       const timeOut = () => interrupt(new ClientTimeoutError(`${subject} timed out after ${timeoutMs} ms`));
       const timer = timeoutMs <= MAX_TIMER_MS ? setTimeout(timeOut, timeoutMs) : undefined;
-      this.#watch(signal, interrupt);
+      const abort = () => interrupt(aborted(signal as AbortSignal));
+      const listeners = signal && abortListeners(signal).add(abort);
+      this.#pending.add(interrupt);
       call.result.then(
         (value) => {
           release();
@@ -56,32 +59,31 @@ export class PendingCalls {
     });
   }
 
-  close(): void {
-    this.#closed = true;
-    for (const group of this.#bySignal.values())
-      for (const interrupt of group) interrupt(new ClientClosedError());
-  }
-
-  #watch(signal: AbortSignal | undefined, interrupt: Interrupt): void {
-    const group = this.#bySignal.get(signal);
-    if (group) group.add(interrupt);
-    else {
-      this.#bySignal.set(signal, new Set([interrupt]));
-      signal?.addEventListener("abort", this.#onAbort);
+  /** The items of a feed. The timeout is for each of them. */
+  async *follow<T>(start: () => Feed<T>, limits: CallLimits): AsyncIterable<T> {
+    let feed: Feed<T> | undefined;
+    let items: AsyncIterator<T> | undefined;
+    const next = () => {
+      feed ??= start();
+      items ??= feed.items[Symbol.asyncIterator]();
+      return { result: items.next(), cancel: feed.cancel };
+    };
+    // The consumer may be busy between two items when the signal aborts.
+    const cancel = () => feed?.cancel();
+    const listeners = limits.signal && abortListeners(limits.signal).add(cancel);
+    try {
+      for (let item = await this.run(next, limits); !item.done; item = await this.run(next, limits))
+        yield item.value;
+    } finally {
+      listeners?.delete(cancel);
+      cancel();
     }
   }
 
-  #unwatch(signal: AbortSignal | undefined, interrupt: Interrupt): void {
-    const group = this.#bySignal.get(signal);
-    if (!group?.delete(interrupt) || group.size > 0 || !signal) return;
-    this.#bySignal.delete(signal);
-    signal.removeEventListener("abort", this.#onAbort);
+  close(): void {
+    this.#closed = true;
+    for (const interrupt of this.#pending) interrupt(new ClientClosedError());
   }
-
-  readonly #onAbort = (event: Event): void => {
-    const signal = event.target as AbortSignal;
-    for (const interrupt of this.#bySignal.get(signal) ?? []) interrupt(aborted(signal));
-  };
 }
 
 function begin<T>(start: () => Call<T>): Call<T> {

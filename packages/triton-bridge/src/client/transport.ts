@@ -24,6 +24,12 @@ export interface Call<T> {
   cancel(): void;
 }
 
+/** A stream in flight. */
+export interface Feed<T> {
+  readonly items: AsyncIterable<T>;
+  cancel(): void;
+}
+
 export type Probe = "live" | "ready" | "model";
 
 export interface LoadRequest {
@@ -37,6 +43,8 @@ export interface Transport {
   config(): Call<ModelConfig>;
   /** `headers` replace the transport's own. */
   infer(request: WireRequest, headers: RequestHeaders | undefined): Call<WireResponse>;
+  /** Every response to a request. Only gRPC has it. */
+  stream?(request: WireRequest, headers: RequestHeaders | undefined): Feed<WireResponse>;
   load(request: LoadRequest): Call<unknown>;
   unload(unloadDependents: boolean): Call<unknown>;
   close(): Promise<void>;

@@ -1,6 +1,8 @@
 export { ModelConfigGenerator } from "./generator.js";
 export { createConfig, parseConfigJson } from "./json.js";
 export {
+  type BatchInputConfig,
+  type ControlConfig,
   type DataType,
   type DynamicBatchingConfig,
   dataTypeOf,
@@ -12,7 +14,10 @@ export {
   type ModelOutputConfig,
   type ModelTensorConfig,
   type QueuePolicyConfig,
+  type SequenceBatchingConfig,
+  type StateConfig,
   type VersionPolicyConfig,
+  type WarmupConfig,
 } from "./model-config.js";
 export type { ParsedConfig } from "./normalise.js";
 export { ModelConfigParser } from "./parser.js";

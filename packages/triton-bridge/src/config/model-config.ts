@@ -46,6 +46,51 @@ export interface DynamicBatchingConfig {
   priority_queue_policy: Record<string, QueuePolicyConfig>;
 }
 
+export interface ControlConfig {
+  kind: `CONTROL_SEQUENCE_${"START" | "READY" | "END" | "CORRID"}`;
+  int32_false_true: number[];
+  fp32_false_true: number[];
+  bool_false_true: boolean[];
+  data_type: DataType;
+}
+
+export interface StateConfig {
+  input_name: string;
+  output_name: string;
+  data_type: DataType;
+  dims: number[];
+  initial_state: { data_type: DataType; dims: number[]; zero_data?: boolean; data_file?: string }[];
+}
+
+export interface SequenceBatchingConfig {
+  max_sequence_idle_microseconds: number;
+  control_input: { name: string; control: ControlConfig[] }[];
+  state: StateConfig[];
+  direct?: { max_queue_delay_microseconds: number };
+  oldest?: { max_queue_delay_microseconds: number; preferred_batch_size: number[] };
+}
+
+interface EnsembleStepConfig {
+  model_name: string;
+  /** -1 is the newest. */
+  model_version: number;
+  input_map: Record<string, string>;
+  output_map: Record<string, string>;
+}
+
+export interface BatchInputConfig {
+  kind:
+    | "BATCH_ELEMENT_COUNT"
+    | "BATCH_ACCUMULATED_ELEMENT_COUNT"
+    | "BATCH_ACCUMULATED_ELEMENT_COUNT_WITH_ZERO"
+    | "BATCH_MAX_ELEMENT_COUNT_AS_SHAPE"
+    | "BATCH_ITEM_SHAPE"
+    | "BATCH_ITEM_SHAPE_FLATTEN";
+  target_name: string[];
+  data_type: DataType;
+  source_input: string[];
+}
+
 export interface InstanceGroupConfig {
   name: string;
   kind: "KIND_AUTO" | "KIND_GPU" | "KIND_CPU" | "KIND_MODEL";
@@ -88,12 +133,12 @@ export interface ModelConfig {
   max_batch_size: number;
   input: ModelInputConfig[];
   output: ModelOutputConfig[];
-  batch_input: Opaque[];
-  batch_output: Opaque[];
+  batch_input: BatchInputConfig[];
+  batch_output: { kind: string; target_name: string[]; source_input: string[] }[];
   optimization?: Opaque;
   dynamic_batching?: DynamicBatchingConfig;
-  sequence_batching?: Opaque;
-  ensemble_scheduling?: Opaque;
+  sequence_batching?: SequenceBatchingConfig;
+  ensemble_scheduling?: { step: EnsembleStepConfig[] };
   instance_group: InstanceGroupConfig[];
   default_model_filename: string;
   cc_model_filenames: Record<string, string>;

@@ -26,7 +26,8 @@ export function decodeGenerateRequest(json: JsonObject, { inputs: specs }: Model
     }
   }
   read(json, true);
-  const request = draftRequest(id, inputs);
+  const request = draftRequest(id);
+  request.inputs = inputs;
   readRequestParameters(request, parameters, MALFORMED);
   return request;
 }

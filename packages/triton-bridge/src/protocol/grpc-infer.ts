@@ -1,7 +1,12 @@
-import type { InferResponse } from "@pollen-ml/model-runtime";
 import type { ModelInferRequest, ModelInferResponse } from "./grpc-messages.js";
 import { readParameters, readTensors, writeParameters, writeTensors } from "./grpc-values.js";
-import { draftRequest, type ModelId, type WireRequest, type WireResponse } from "./messages.js";
+import {
+  draftRequest,
+  type ModelId,
+  type ServedResponse,
+  type WireRequest,
+  type WireResponse,
+} from "./messages.js";
 import { addRequestedOutput, readRequestParameters, writeRequestParameters } from "./parameters.js";
 
 export function encodeGrpcRequest(model: ModelId, request: WireRequest): ModelInferRequest {
@@ -22,11 +27,12 @@ export function encodeGrpcRequest(model: ModelId, request: WireRequest): ModelIn
 
 /** The tensors view the message's bytes where alignment allows. The caller reads the model's name itself. */
 export function decodeGrpcRequest(message: ModelInferRequest): WireRequest {
-  const request = draftRequest(message.id, readTensors("input", message.inputs, message.raw_input_contents));
+  const request = draftRequest(message.id);
+  request.inputs = readTensors("input", message.inputs, message.raw_input_contents, request);
   const parameters = readParameters(message.parameters);
   if (parameters) readRequestParameters(request, parameters, "INVALID_ARGUMENT");
   for (const output of message.outputs ?? []) {
-    addRequestedOutput(request, output.name, readParameters(output.parameters));
+    addRequestedOutput(request, output.name, readParameters(output.parameters), "INVALID_ARGUMENT");
   }
   return request;
 }
@@ -35,7 +41,7 @@ export function decodeGrpcRequest(message: ModelInferRequest): WireRequest {
 export function encodeGrpcResponse(
   model: ModelId,
   request: WireRequest,
-  response: InferResponse,
+  response: ServedResponse,
 ): ModelInferResponse {
   const raw: Uint8Array[] = [];
   return {
@@ -43,7 +49,7 @@ export function encodeGrpcResponse(
     model_version: model.version,
     id: request.id,
     parameters: writeParameters(response.parameters),
-    outputs: writeTensors(response.outputs, raw),
+    outputs: writeTensors(response.outputs, raw, response.sharedOutputs),
     raw_output_contents: raw,
   };
 }

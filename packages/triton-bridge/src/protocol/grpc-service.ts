@@ -21,7 +21,7 @@ export type InferenceService = Record<ControlMethod, MethodDefinition<ControlMes
   ModelStreamInfer: MethodDefinition<ModelInferRequest, ModelStreamInferResponse>;
 };
 
-const SERVICE_NAME = "inference.GRPCInferenceService";
+export const SERVICE_NAME = "inference.GRPCInferenceService";
 const PLAIN_OBJECT = { longs: Number, enums: String, defaults: true, oneofs: true };
 const ROOM_FOR_FIELDS_BYTES = 256;
 const ROOM_PER_TENSOR_BYTES = 64;
@@ -49,12 +49,12 @@ function inferenceCodec(type: protobuf.Type) {
   };
 }
 
-function defineMethod(method: protobuf.Method): MethodDefinition<object, object> {
+function defineMethod(method: protobuf.Method): MethodDefinition<ControlMessage, ControlMessage> {
   const codec = method.name.endsWith("Infer") ? inferenceCodec : controlCodec;
   const request = codec(method.resolvedRequestType as protobuf.Type);
   const response = codec(method.resolvedResponseType as protobuf.Type);
   return {
-    path: `/${SERVICE_NAME}/${method.name}`,
+    path: `/${method.parent?.fullName.slice(1)}/${method.name}`,
     requestStream: Boolean(method.requestStream),
     responseStream: Boolean(method.responseStream),
     requestSerialize: request.serialize,
@@ -64,10 +64,12 @@ function defineMethod(method: protobuf.Method): MethodDefinition<object, object>
   };
 }
 
-/** `GRPCInferenceService` for grpc-js: pass it to `Server.addService`. */
-export const inferenceService = Object.fromEntries(
-  schema.lookupService(SERVICE_NAME).methodsArray.map((method) => [method.name, defineMethod(method)]),
-) as unknown as InferenceService;
+/** A service for grpc-js: pass it to `Server.addService`. */
+export function defineService(service: protobuf.Service): Record<string, ReturnType<typeof defineMethod>> {
+  return Object.fromEntries(service.methodsArray.map((method) => [method.name, defineMethod(method)]));
+}
+
+export const inferenceService = defineService(schema.lookupService(SERVICE_NAME)) as InferenceService;
 
 const LENGTH_DELIMITED = 2;
 const RAW_INPUT_TAG =

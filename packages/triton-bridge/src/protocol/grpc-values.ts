@@ -3,7 +3,8 @@ import type { Parameters, ParameterValue, Tensors } from "@pollen-ml/model-runti
 import { type DType, fromValues, type Tensor, toRaw } from "@pollen-ml/tensor-serialization";
 import type { Long } from "protobufjs";
 import type { InferParameter, InferParameters, InferTensor, Int64 } from "./grpc-messages.js";
-import { checkParameterValue, refuseExtensions } from "./parameters.js";
+import type { RequestDraft, ServedResponse } from "./messages.js";
+import { addSharedInput, checkParameterValue, sharedSlice } from "./parameters.js";
 import { addTensor, type Role, readRaw, type TensorHeader, tensorError, tensorHeader } from "./tensors.js";
 
 /** FP16 and BF16 have no typed form. */
@@ -22,43 +23,49 @@ const CONTENTS_FIELD: Readonly<Partial<Record<DType, string>>> = {
   BYTES: "bytes_contents",
 };
 
+const NO_BYTES = new Uint8Array(0);
+
+/** Inputs in shared memory go to `request`, and have no entry in `raw`. */
 export function readTensors(
   role: Role,
   entries: readonly InferTensor[],
   raw: readonly Uint8Array[],
+  request?: RequestDraft,
 ): Tensors {
   const tensors: Record<string, Tensor> = {};
-  for (let i = 0; i < entries.length; i++) {
-    const { name, datatype, shape, parameters: given, contents } = entries[i];
+  let used = 0;
+  for (const { name, datatype, shape, parameters: given, contents } of entries) {
     const parameters = readParameters(given);
-    if (parameters) refuseExtensions(role, name, parameters);
+    const slice = parameters && sharedSlice(role, name, parameters);
     const header = tensorHeader(role, name, datatype, shape.map(toNumber));
-    if (raw.length === 0) {
-      addTensor(tensors, header, readContents(header, contents));
-    } else if (contents && Object.values(contents).some((values) => values.length > 0)) {
-      throw tensorError(header, `expected either typed contents or raw_${role}_contents, got both`);
-    } else if (i < raw.length) {
-      addTensor(tensors, header, readRaw(header, raw[i]));
-    } else {
-      throw tensorError(
-        header,
-        `expected ${entries.length} entries in raw_${role}_contents, got ${raw.length}`,
-      );
+    const isTyped = contents && Object.values(contents).some((values) => values.length > 0);
+    if (isTyped && (slice || raw.length > 0)) {
+      const other = slice ? "shared memory" : `raw_${role}_contents`;
+      throw tensorError(header, `expected either typed contents or ${other}, got both`);
     }
+    if (slice && request) addSharedInput(request, header, slice);
+    else if (raw.length === 0) addTensor(tensors, header, readContents(header, contents));
+    else if (used < raw.length) addTensor(tensors, header, readRaw(header, raw[used++]));
+    else throw tensorError(header, `expected an entry in raw_${role}_contents, which has ${raw.length}`);
   }
-  if (raw.length > entries.length) {
-    throw invalidArgument(`expected ${entries.length} entries in raw_${role}_contents, got ${raw.length}`);
+  if (raw.length > used) {
+    throw invalidArgument(`expected ${used} entries in raw_${role}_contents, got ${raw.length}`);
   }
   return tensors;
 }
 
 /** Returns the entries and adds the elements to `raw`. Always raw, since Python clients read nothing else. */
-export function writeTensors(tensors: Tensors, raw: Uint8Array[]): InferTensor[] {
+export function writeTensors(
+  tensors: Tensors,
+  raw: Uint8Array[],
+  shared?: ServedResponse["sharedOutputs"],
+): InferTensor[] {
   const entries: InferTensor[] = [];
   for (const name in tensors) {
     const tensor = tensors[name];
     entries.push({ name, datatype: tensor.dtype, shape: tensor.shape });
-    raw.push(toRaw(tensor));
+    // Clients find an output's bytes by its position.
+    raw.push(shared?.[name] ? NO_BYTES : toRaw(tensor));
   }
   return entries;
 }

@@ -1,5 +1,5 @@
 import { invalidArgument } from "@pollen-ml/core";
-import type { InferResponse, ModelInfo, Tensors } from "@pollen-ml/model-runtime";
+import type { ModelInfo, Tensors } from "@pollen-ml/model-runtime";
 import { ARRAY_TYPES, elementCount, formatShape, Tensor } from "@pollen-ml/tensor-serialization";
 import {
   expectList,
@@ -14,8 +14,14 @@ import {
   parseHeader,
   readParameters,
 } from "./http-body.js";
-import { readTensors, writeTensor } from "./http-tensors.js";
-import { draftRequest, type ModelId, type WireRequest, type WireResponse } from "./messages.js";
+import { readTensors, writeSharedTensor, writeTensor } from "./http-tensors.js";
+import {
+  draftRequest,
+  type ModelId,
+  type ServedResponse,
+  type WireRequest,
+  type WireResponse,
+} from "./messages.js";
 import { addRequestedOutput, readRequestParameters, writeRequestParameters } from "./parameters.js";
 import { readRaw, type TensorHeader, tensorError } from "./tensors.js";
 
@@ -49,15 +55,14 @@ export function decodeHttpRequest(
 ): WireRequest {
   const jsonLength = jsonLengthOf(body, headerLength);
   if (jsonLength === 0) {
-    const request = draftRequest(undefined, readSoleInput(body, model));
+    const request = draftRequest(undefined);
+    request.inputs = readSoleInput(body, model);
     request.binaryOutputs = true;
     return request;
   }
   const json = parseHeader(body, jsonLength);
-  const request = draftRequest(
-    expectString("'id'", json.id ?? ""),
-    readTensors("input", expectList("'inputs'", json.inputs), body, jsonLength),
-  );
+  const request = draftRequest(expectString("'id'", json.id ?? ""));
+  request.inputs = readTensors("input", expectList("'inputs'", json.inputs), body, jsonLength, request);
   const parameters = readParameters(json.parameters);
   if (parameters) readRequestParameters(request, parameters, MALFORMED);
   for (const item of expectList("'outputs'", json.outputs ?? [])) {
@@ -66,19 +71,22 @@ export function decodeHttpRequest(
       request,
       expectString("an output's 'name'", output.name),
       readParameters(output.parameters),
+      MALFORMED,
     );
   }
   return request;
 }
 
 /** Writes every output of `response`, each in the form that `request` asked for. */
-export function encodeHttpResponse(model: ModelId, request: WireRequest, response: InferResponse): HttpBody {
+export function encodeHttpResponse(model: ModelId, request: WireRequest, response: ServedResponse): HttpBody {
   const binary: Uint8Array[] = [];
   let outputs = "";
   for (const name in response.outputs) {
     const isBinary = request.outputParameters?.[name]?.binary_data ?? request.binaryOutputs;
-    outputs +=
-      (outputs && ",") + writeTensor("output", name, response.outputs[name], isBinary ? binary : undefined);
+    const shared = response.sharedOutputs?.[name];
+    if (outputs) outputs += ",";
+    if (shared) outputs += writeSharedTensor(name, response.outputs[name], shared);
+    else outputs += writeTensor("output", name, response.outputs[name], isBinary ? binary : undefined);
   }
   const source = `"model_name":${JSON.stringify(model.name)},"model_version":${JSON.stringify(model.version)},`;
   return joinBody(

@@ -1,5 +1,5 @@
 import { invalidArgument } from "@pollen-ml/core";
-import type { Tensors } from "@pollen-ml/model-runtime";
+import type { Parameters, Tensors } from "@pollen-ml/model-runtime";
 import { type DType, fromValues, type Tensor, toRaw } from "@pollen-ml/tensor-serialization";
 import {
   expectList,
@@ -11,7 +11,8 @@ import {
   readParameters,
 } from "./http-body.js";
 import { stringifyElements } from "./json.js";
-import { refuseExtensions } from "./parameters.js";
+import type { RequestDraft, SharedSlice } from "./messages.js";
+import { addSharedInput, isSize, sharedSlice } from "./parameters.js";
 import {
   addTensor,
   MAX_RANK,
@@ -27,14 +28,26 @@ export function refuseHalfFloats(role: Role, name: string, dtype: DType): void {
     throw tensorError({ role, name }, "FP16 and BF16 cannot travel as JSON; use binary data");
 }
 
-/** Reads the `inputs` or `outputs` of a body whose binary part starts at `offset`. */
-export function readTensors(role: Role, entries: readonly unknown[], body: Buffer, offset: number): Tensors {
+/** Reads the `inputs` or `outputs` of a body whose binary part starts at `offset`. Those in shared memory go to `request`. */
+export function readTensors(
+  role: Role,
+  entries: readonly unknown[],
+  body: Buffer,
+  offset: number,
+  request?: RequestDraft,
+): Tensors {
   const tensors: Record<string, Tensor> = {};
   for (const item of entries) {
     const entry = expectObject(role, item);
     const parameters = readParameters(entry.parameters);
-    if (parameters) refuseExtensions(role, String(entry.name), parameters);
     const size = parameters?.binary_data_size;
+    if (request && parameters?.shared_memory_region !== undefined) {
+      const header = readHeader(role, entry);
+      if (size !== undefined || entry.data !== undefined)
+        throw tensorError(header, "expected either shared memory or data, got both");
+      addSharedInput(request, header, sharedSlice(role, header.name, parameters) as SharedSlice);
+      continue;
+    }
     if ((size === undefined) === (entry.data === undefined)) {
       const problem = `expected either 'data' or the parameter 'binary_data_size', got ${size === undefined ? "neither" : "both"}`;
       throw tensorError({ role, name: String(entry.name ?? "") }, problem);
@@ -59,9 +72,18 @@ export function readTensors(role: Role, entries: readonly unknown[], body: Buffe
   return tensors;
 }
 
+function entryStart(name: string, { dtype, shape }: Tensor): string {
+  return `{"name":${JSON.stringify(name)},"datatype":"${dtype}","shape":[${shape.join(",")}]`;
+}
+
+/** The JSON entry of a tensor whose elements are in shared memory. */
+export function writeSharedTensor(name: string, tensor: Tensor, parameters: Parameters): string {
+  return `${entryStart(name, tensor)},"parameters":${JSON.stringify(parameters)}}`;
+}
+
 /** The JSON entry of a tensor. With a `binary` list, the elements go there instead of into the JSON. */
 export function writeTensor(role: Role, name: string, tensor: Tensor, binary?: Uint8Array[]): string {
-  const start = `{"name":${JSON.stringify(name)},"datatype":"${tensor.dtype}","shape":[${tensor.shape.join(",")}]`;
+  const start = entryStart(name, tensor);
   if (binary) {
     const bytes = toRaw(tensor);
     binary.push(bytes);
@@ -73,10 +95,6 @@ export function writeTensor(role: Role, name: string, tensor: Tensor, binary?: U
   } catch (error) {
     throw tensorError({ role, name }, error);
   }
-}
-
-function isSize(value: unknown): value is number {
-  return Number.isSafeInteger(value) && (value as number) >= 0;
 }
 
 function readHeader(role: Role, { name: givenName, datatype, shape }: JsonObject): TensorHeader {

@@ -1,4 +1,12 @@
-import type { InferRequest, InferResponse, Parameters, Tensors } from "@pollen-ml/model-runtime";
+import type { InferRequest, InferResponse, Parameters, TraceContext } from "@pollen-ml/model-runtime";
+import type { TensorHeader } from "./tensors.js";
+
+/** Bytes in a registered region of shared memory. */
+export interface SharedSlice {
+  readonly region: string;
+  readonly offset: number;
+  readonly byteSize: number;
+}
 
 /** An `InferRequest` with what the KServe protocol adds. A decoded one goes to `Model.infer` as it is. */
 export interface WireRequest extends InferRequest {
@@ -8,17 +16,29 @@ export interface WireRequest extends InferRequest {
   readonly binaryOutputs?: boolean;
   /** gRPC streams: mark the end of a decoupled model's responses with an empty one. */
   readonly emptyFinalResponse?: boolean;
-  /** Not on the wire. A server sets it on the decoded request. */
+  /** Inputs whose elements are still to be read. They are not among `inputs`. */
+  readonly sharedInputs?: readonly { readonly header: TensorHeader; readonly slice: SharedSlice }[];
+  /** It uses shared memory or classification, so it cannot go to a model as it is. */
+  readonly extended?: boolean;
+  /** Not in the message. A server sets these on the decoded request. */
   signal?: AbortSignal;
+  trace?: TraceContext;
 }
+
+export interface ServedResponse extends InferResponse {
+  /** The outputs that have been written to shared memory, with the parameters that say where. */
+  readonly sharedOutputs?: Readonly<Record<string, Parameters>>;
+}
+
+const NO_INPUTS = {};
 
 /** A request as a decoder fills it in. */
 export type RequestDraft = { -readonly [Key in keyof WireRequest]: WireRequest[Key] };
 
 /** Every field is present from the start, so that all decoded requests share one hidden class. */
-export function draftRequest(id: string | undefined, inputs: Tensors): RequestDraft {
+export function draftRequest(id: string | undefined): RequestDraft {
   return {
-    inputs,
+    inputs: NO_INPUTS,
     id: id || undefined,
     outputs: undefined,
     outputParameters: undefined,
@@ -28,7 +48,10 @@ export function draftRequest(id: string | undefined, inputs: Tensors): RequestDr
     sequence: undefined,
     binaryOutputs: undefined,
     emptyFinalResponse: undefined,
+    sharedInputs: undefined,
+    extended: undefined,
     signal: undefined,
+    trace: undefined,
   };
 }
 

@@ -1,7 +1,7 @@
 import { type ErrorCode, invalidArgument, PollenError } from "@pollen-ml/core";
 import type { Parameters, ParameterValue } from "@pollen-ml/model-runtime";
-import type { RequestDraft, WireRequest } from "./messages.js";
-import { type Role, tensorError } from "./tensors.js";
+import type { RequestDraft, SharedSlice, WireRequest } from "./messages.js";
+import { type Role, type TensorHeader, tensorError } from "./tensors.js";
 
 const EMPTY_FINAL_RESPONSE = "triton_enable_empty_final_response";
 
@@ -71,23 +71,54 @@ export function writeRequestParameters(request: WireRequest): Parameters | undef
   return all;
 }
 
-export function addRequestedOutput(request: RequestDraft, name: string, parameters?: Parameters): void {
+export function addRequestedOutput(
+  request: RequestDraft,
+  name: string,
+  parameters: Parameters | undefined,
+  wrongType: ErrorCode,
+): void {
   request.outputs ??= [];
   (request.outputs as string[]).push(name);
   if (!parameters) return;
-  refuseExtensions("output", name, parameters);
+  const { classification, shared_memory_region: region, binary_data: binary } = parameters;
+  if (classification !== undefined && count("classification", classification, wrongType))
+    request.extended = true;
+  if (region !== undefined) {
+    request.extended = true;
+    if (classification || binary) {
+      throw tensorError(
+        { role: "output", name },
+        "shared memory goes with neither classification nor binary_data",
+      );
+    }
+  }
   request.outputParameters ??= {};
   (request.outputParameters as Record<string, Parameters>)[name] = parameters;
 }
 
-/** These change where a tensor is or what it means, so ignoring them would give a wrong answer. */
-export function refuseExtensions(role: Role, name: string, parameters: Parameters): void {
-  if (parameters.shared_memory_region !== undefined) {
-    throw tensorError({ role, name }, "shared memory is not supported", "UNSUPPORTED");
-  }
-  if (parameters.classification) {
-    throw tensorError({ role, name }, "the classification extension is not supported", "UNSUPPORTED");
-  }
+/** Where a tensor's parameters put it in shared memory, if they do. */
+export function sharedSlice(role: Role, name: string, parameters: Parameters): SharedSlice | undefined {
+  const {
+    shared_memory_region: region,
+    shared_memory_offset: offset = 0,
+    shared_memory_byte_size: byteSize,
+  } = parameters;
+  if (region === undefined) return undefined;
+  if (typeof region === "string" && isSize(offset) && isSize(byteSize)) return { region, offset, byteSize };
+  throw tensorError(
+    { role, name },
+    "expected a name in shared_memory_region, and byte counts in shared_memory_byte_size and shared_memory_offset",
+  );
+}
+
+export function addSharedInput(request: RequestDraft, header: TensorHeader, slice: SharedSlice): void {
+  request.sharedInputs ??= [];
+  (request.sharedInputs as object[]).push({ header, slice });
+  request.extended = true;
+}
+
+export function isSize(value: unknown): value is number {
+  return Number.isSafeInteger(value) && (value as number) >= 0;
 }
 
 export function checkParameterValue(key: string, value: unknown): asserts value is ParameterValue {

@@ -1,63 +1,87 @@
 import { PollenError } from "@pollen-ml/core";
 import type { ParsedConfig } from "../config/index.js";
 
+/** What runs a model. `other` is one of the repository's `backends`. */
+export type Kind = "onnx" | "module" | "ensemble" | "other";
+
+const tensorFields = (...fields: string[]) =>
+  fields.flatMap((field) => [`input.${field}`, `output.${field}`]);
+
 /** Each entry covers the fields beneath it too. */
-const HONOURED = [
+const HONOURED_BY_ALL = [
   "name",
   "platform",
   "backend",
   "version_policy",
   "max_batch_size",
-  "default_model_filename",
-  "dynamic_batching",
   "parameters",
-  "input.name",
-  "input.data_type",
-  "input.dims",
+  "response_cache",
+  "model_transaction_policy",
   "input.format",
-  "output.name",
-  "output.data_type",
-  "output.dims",
+  "input.optional",
+  "output.label_filename",
+  ...tensorFields("name", "data_type", "dims"),
+];
+const HONOURED_WITH_A_QUEUE = [
+  "dynamic_batching",
+  "model_warmup",
+  "input.allow_ragged_batch",
+  ...tensorFields("reshape"),
+  ...[
+    "max_sequence_idle_microseconds",
+    "control_input",
+    "direct.max_queue_delay_microseconds",
+    "oldest.max_queue_delay_microseconds",
+    "oldest.preferred_batch_size",
+    ...["input_name", "output_name", "data_type", "dims", "initial_state"].map((field) => `state.${field}`),
+  ].map((field) => `sequence_batching.${field}`),
+];
+const HONOURED_WITH_A_FILE = [
+  "default_model_filename",
   "instance_group.name",
   "instance_group.kind",
   "instance_group.count",
 ];
-const HONOURED_PARAMETERS = ["intra_op_thread_count"];
+const HONOURED: Readonly<Record<Kind, readonly string[]>> = {
+  onnx: [
+    ...HONOURED_WITH_A_QUEUE,
+    ...HONOURED_WITH_A_FILE,
+    "instance_group.gpus",
+    "batch_input",
+    "batch_output",
+  ],
+  module: [...HONOURED_WITH_A_QUEUE, ...HONOURED_WITH_A_FILE],
+  other: HONOURED_WITH_A_QUEUE,
+  ensemble: ["model_name", "model_version", "input_map", "output_map"].map(
+    (field) => `ensemble_scheduling.step.${field}`,
+  ),
+};
+/** Modules and other backends are given all of theirs. */
+const HONOURED_PARAMETERS: Readonly<Partial<Record<Kind, readonly string[]>>> = {
+  onnx: ["intra_op_thread_count"],
+  ensemble: [],
+};
 
 /** Serving a model without these would change its answers. */
 const ESSENTIAL = [
-  "sequence_batching",
-  "ensemble_scheduling",
-  "batch_input",
-  "batch_output",
-  "input.reshape",
-  "input.optional",
-  "input.allow_ragged_batch",
-  "input.is_shape_tensor",
-  "output.reshape",
-  "output.is_shape_tensor",
-  "model_transaction_policy.decoupled",
+  ...tensorFields("is_shape_tensor", "reshape"),
+  "sequence_batching.iterative_sequence",
   "model_repository_agents",
 ];
 
 const covers = (entry: string, field: string): boolean => field === entry || field.startsWith(`${entry}.`);
 
 /** The fields of a config that will have no effect. Refuses a config that cannot be served without one. */
-export function unhonouredFields({ config, fields }: ParsedConfig): string[] {
-  const engine = [config.platform, config.backend].find((name) => name && !name.startsWith("onnxruntime"));
-  if (engine)
-    throw new PollenError(
-      "UNSUPPORTED",
-      `the backend '${engine}' is not supported; export the model to ONNX`,
-    );
-
-  const essential = ESSENTIAL.filter((entry) => [...fields].some((field) => covers(entry, field)));
+export function unhonouredFields({ config, fields }: ParsedConfig, kind: Kind): string[] {
+  const honoured = [...HONOURED_BY_ALL, ...HONOURED[kind]];
+  const ignored = [...fields].filter(
+    (field) => !honoured.some((entry) => covers(entry, field) || covers(field, entry)),
+  );
+  const essential = ESSENTIAL.filter((entry) => ignored.some((field) => covers(entry, field)));
   if (essential.length > 0) throw new PollenError("UNSUPPORTED", `not supported: ${essential.join(", ")}`);
 
-  return [
-    ...[...fields].filter((field) => !HONOURED.some((entry) => covers(entry, field) || covers(field, entry))),
-    ...Object.keys(config.parameters)
-      .filter((key) => !HONOURED_PARAMETERS.includes(key))
-      .map((key) => `parameters.${key}`),
-  ];
+  const parameters = Object.keys(config.parameters).filter(
+    (key) => HONOURED_PARAMETERS[kind]?.includes(key) === false,
+  );
+  return [...ignored, ...parameters.map((key) => `parameters.${key}`)];
 }

@@ -8,14 +8,24 @@ type Reading = (statistics: ModelStatistics) => number;
 const micros = (ms: number): number => Math.round(ms * 1000);
 
 const COUNTERS: Readonly<Record<string, [help: string, read: Reading]>> = {
-  request_success: ["Requests answered", (s) => s.success.count],
-  count: ["Rows answered", (s) => s.inferenceCount],
-  exec_count: ["Batches run", (s) => s.executionCount],
-  request_duration_us: ["Time from arrival to answer, over all requests", (s) => micros(s.success.totalMs)],
-  queue_duration_us: ["Time in the queue, over all requests", (s) => micros(s.queue.totalMs)],
-  compute_infer_duration_us: ["Time in batches, over all requests", (s) => micros(s.compute.totalMs)],
-  compute_input_duration_us: ["Always 0: counted in compute_infer_duration_us", () => 0],
-  compute_output_duration_us: ["Always 0: counted in compute_infer_duration_us", () => 0],
+  inference_request_success: ["Requests answered", (s) => s.success.count],
+  inference_count: ["Rows answered", (s) => s.inferenceCount],
+  inference_exec_count: ["Batches run", (s) => s.executionCount],
+  inference_request_duration_us: [
+    "Time from arrival to answer, over all requests",
+    (s) => micros(s.success.totalMs),
+  ],
+  inference_queue_duration_us: ["Time in the queue, over all requests", (s) => micros(s.queue.totalMs)],
+  inference_compute_infer_duration_us: [
+    "Time in batches, over all requests",
+    (s) => micros(s.compute.totalMs),
+  ],
+  inference_compute_input_duration_us: ["Always 0: counted in compute_infer_duration_us", () => 0],
+  inference_compute_output_duration_us: ["Always 0: counted in compute_infer_duration_us", () => 0],
+  cache_num_hits_per_model: ["Requests answered from the response cache", (s) => s.cacheHits.count],
+  cache_num_misses_per_model: ["Requests not found in the response cache", (s) => s.cacheMisses.count],
+  cache_hit_duration_per_model: ["Microseconds spent on cache hits", (s) => micros(s.cacheHits.totalMs)],
+  cache_miss_duration_per_model: ["Microseconds spent on cache misses", (s) => micros(s.cacheMisses.totalMs)],
 };
 
 const FAILURE_REASONS: Readonly<Partial<Record<ErrorCode, string>>> = {
@@ -41,7 +51,7 @@ export function createMetrics(models: ModelRegistry): Registry {
 
   for (const [name, [help, read]] of Object.entries(COUNTERS)) {
     const collect = collector((metric, labels, statistics) => metric.inc(labels, read(statistics)));
-    new Counter({ name: `nv_inference_${name}`, help, labelNames, registers: [metrics], collect });
+    new Counter({ name: `nv_${name}`, help, labelNames, registers: [metrics], collect });
   }
   new Counter({
     name: "nv_inference_request_failure",

@@ -1,4 +1,21 @@
 import type { FastifyPluginAsync } from "fastify";
+import type { LeveledLog } from "./extensions/log-settings.js";
+
+/** PEM text or bytes. */
+export interface ServerTlsOptions {
+  readonly cert: string | Buffer;
+  readonly key: string | Buffer;
+  /** When set, every caller needs a certificate that one of these authorities has signed. */
+  readonly clientCa?: string | Buffer;
+}
+
+export interface TraceOptions {
+  /** An OTLP/HTTP collector's address, such as `http://localhost:4318/v1/traces`. */
+  readonly url: string;
+  /** One request in this many is traced, besides those whose `traceparent` asks for it. 1,000 by default. */
+  readonly rate?: number;
+  readonly serviceName?: string;
+}
 
 export interface ServerOptions {
   /** 127.0.0.1 by default. Any address beyond loopback needs a token. */
@@ -11,6 +28,15 @@ export interface ServerOptions {
   readonly token?: string;
   /** Names to answer to besides loopback ones, such as a reverse proxy's. */
   readonly allowedHosts?: readonly string[];
+  /** The origins of web pages that may call the HTTP port, which then answers CORS requests. */
+  readonly allowedOrigins?: readonly string[];
+  /** For all three ports. */
+  readonly tls?: ServerTlsOptions;
+  /** Callers may have the server read and write this user's POSIX shared memory. Linux only. */
+  readonly allowSharedMemory?: boolean;
+  readonly trace?: TraceOptions;
+  /** The logger that the log settings act on. */
+  readonly log?: LeveledLog;
   /** Callers may load and unload models only when this is "explicit". */
   readonly modelControl?: "none" | "explicit";
   /** The largest request, after decompression. 64 MiB over HTTP and 512 MiB over gRPC by default. */

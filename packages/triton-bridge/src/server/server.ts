@@ -3,6 +3,7 @@ import { isLoopback } from "@pollen-ml/http-guard";
 import type { ModelRegistry } from "@pollen-ml/model-runtime";
 import type { Registry } from "prom-client";
 import { Control } from "./control.js";
+import { TraceSettings } from "./extensions/trace-settings.js";
 import { hostAndPort, listenGrpc } from "./grpc/server.js";
 import { createApp, listen } from "./http/app.js";
 import { BodyReader } from "./http/body.js";
@@ -26,15 +27,15 @@ export async function startServer(
 ): Promise<TritonServer> {
   const { host = "127.0.0.1", httpPort = 8000, grpcPort = 8001, metricsPort = 8002 } = options;
   if (!isLoopback(host) && !options.token) throw invalidArgument(`serving on ${host} needs a token`);
-  const control = new Control(registry, options);
   const metrics = createMetrics(registry);
 
   const httpApp = createApp(options);
+  const metricsApp = createApp({ ...options, allowedOrigins: [] });
+  const control = new Control(registry, options, await TraceSettings.open(registry, options.trace));
   httpApp.register(async (scope) =>
     addRoutes(scope, registry, control, new BodyReader(options.maxRequestBytes)),
   );
   for (const plugin of options.plugins ?? []) httpApp.register(plugin);
-  const metricsApp = createApp(options);
   metricsApp.get("/metrics", (_, reply) => {
     reply.type(metrics.contentType);
     return metrics.metrics();
@@ -54,6 +55,7 @@ export async function startServer(
   const stop: TritonServer["stop"] = async ({ timeoutMs = 30_000 } = {}) => {
     const deadline = AbortSignal.timeout(timeoutMs);
     await Promise.all(listeners.splice(0).map((listener) => listener.stop(deadline)));
+    await control.stop();
   };
 
   try {

@@ -1,7 +1,5 @@
 import type { Model, Tally } from "@pollen-ml/model-runtime";
 
-const NEVER = { count: 0, ns: 0 };
-
 function duration({ count, totalMs }: Tally) {
   return { count, ns: Math.round(totalMs * 1e6) };
 }
@@ -27,8 +25,8 @@ export function tritonStatistics({ info, statistics }: Model): object {
       // perf_analyzer looks for this count to grow, also in a model that has no queue of its own.
       queue: { ...duration(statistics.queue), count: statistics.success.count },
       ...compute(statistics.compute),
-      cache_hit: NEVER,
-      cache_miss: NEVER,
+      cache_hit: duration(statistics.cacheHits),
+      cache_miss: duration(statistics.cacheMisses),
     },
     response_stats: {},
     batch_stats: [...batches]

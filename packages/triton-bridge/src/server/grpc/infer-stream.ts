@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import type { ServerDuplexStream } from "@grpc/grpc-js";
 import { toPollenError } from "@pollen-ml/core";
-import type { InferResponse, Model, ModelRegistry } from "@pollen-ml/model-runtime";
+import type { Model, ModelRegistry } from "@pollen-ml/model-runtime";
 import {
   decodeGrpcRequest,
   encodeGrpcResponse,
@@ -9,17 +9,22 @@ import {
   type ModelStreamInferResponse,
   type WireRequest,
 } from "../../protocol/index.js";
+import type { ServedResponse } from "../../protocol/messages.js";
+import type { Extensions } from "../extensions/extensions.js";
 import { grpcError } from "./errors.js";
+import { traceOf } from "./handlers.js";
 
 type Call = ServerDuplexStream<ModelInferRequest, ModelStreamInferResponse>;
 
 /** Past this many unanswered requests a stream is not read, which holds back a caller that never reads. */
 const MAX_PENDING_REQUESTS = 256;
+const FINAL = { triton_final_response: { bool_param: true } };
 
 /** One `ModelStreamInfer` call. Requests run together, and replies keep their order unless decoupled. */
 export class InferStream {
   readonly #call: Call;
   readonly #registry: ModelRegistry;
+  readonly #extensions: Extensions;
   readonly #caller = new AbortController();
   readonly #errorsEndStream: boolean;
   #lastReply: Promise<void> = Promise.resolve();
@@ -28,7 +33,8 @@ export class InferStream {
   #reading = true;
   #endStatus: unknown;
 
-  constructor(call: Call, registry: ModelRegistry) {
+  constructor(call: Call, registry: ModelRegistry, extensions: Extensions) {
+    this.#extensions = extensions;
     this.#call = call;
     this.#registry = registry;
     this.#errorsEndStream = call.metadata.get("triton_grpc_error")[0] === "true";
@@ -48,8 +54,13 @@ export class InferStream {
 
   async #answer(message: ModelInferRequest): Promise<void> {
     if (++this.#pending >= MAX_PENDING_REQUESTS) this.#call.pause();
-    const model = this.#registry.find(message.model_name, message.model_version);
-    if (model?.info.decoupled) {
+    const { model_name: name, model_version: version } = message;
+    const registry = this.#registry;
+    let model: Model | Error | undefined = registry.find(name, version);
+    if (!model && registry.loader) model = await registry.acquire(name, version).catch(toPollenError);
+    if (model instanceof Error) {
+      await this.#writeError(message, model);
+    } else if (model?.info.decoupled) {
       await this.#answerDecoupled(model, message).catch((error) => this.#writeError(message, error));
     } else {
       // Settled at once, so that an early failure does not count as unhandled while it waits its turn.
@@ -64,21 +75,22 @@ export class InferStream {
     if (!this.#reading) this.finish();
   }
 
-  #decode(message: ModelInferRequest): WireRequest {
+  #decode(model: Model, message: ModelInferRequest): WireRequest {
     const request = decodeGrpcRequest(message);
     request.signal = this.#caller.signal;
+    if (model.tracer) request.trace = traceOf(this.#call.metadata);
     return request;
   }
 
   async #infer(message: ModelInferRequest): Promise<ModelStreamInferResponse> {
     const model = this.#registry.get(message.model_name, message.model_version);
-    const request = this.#decode(message);
-    return streamReply(model, request, await model.infer(request), true);
+    const request = this.#decode(model, message);
+    return streamReply(model, request, await this.#extensions.infer(model, request), true);
   }
 
   async #answerDecoupled(model: Model, message: ModelInferRequest): Promise<void> {
-    const request = this.#decode(message);
-    for await (const response of model.stream(request))
+    const request = this.#decode(model, message);
+    for await (const response of this.#extensions.stream(model, request))
       await this.#write(streamReply(model, request, response, false));
     if (request.emptyFinalResponse) await this.#write(streamReply(model, request, { outputs: {} }, true));
   }
@@ -86,7 +98,14 @@ export class InferStream {
   async #writeError(message: ModelInferRequest, error: unknown): Promise<void> {
     if (this.#errorsEndStream) return this.finish(error);
     const { model_name, model_version, id } = message;
-    const infer_response = { model_name, model_version, id, outputs: [], raw_output_contents: [] };
+    const infer_response = {
+      model_name,
+      model_version,
+      id,
+      parameters: FINAL,
+      outputs: [],
+      raw_output_contents: [],
+    };
     await this.#write({ error_message: toPollenError(error).message, infer_response });
   }
 
@@ -105,11 +124,15 @@ export class InferStream {
 function streamReply(
   model: Model,
   request: WireRequest,
-  response: InferResponse,
+  response: ServedResponse,
   final: boolean,
 ): ModelStreamInferResponse {
   const parameters = { ...response.parameters, triton_final_response: final };
   return {
-    infer_response: encodeGrpcResponse(model.info, request, { outputs: response.outputs, parameters }),
+    infer_response: encodeGrpcResponse(model.info, request, {
+      outputs: response.outputs,
+      parameters,
+      sharedOutputs: response.sharedOutputs,
+    }),
   };
 }

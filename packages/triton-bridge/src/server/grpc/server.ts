@@ -1,20 +1,33 @@
+import { once } from "node:events";
 import { isIPv6 } from "node:net";
 import { promisify } from "node:util";
-import { ServerCredentials, ServerInterceptingCall, type ServerInterceptor } from "@grpc/grpc-js";
+import {
+  type Server,
+  ServerCredentials,
+  type ServerDuplexStream,
+  ServerInterceptingCall,
+  type ServerInterceptor,
+} from "@grpc/grpc-js";
 import { PollenError } from "@pollen-ml/core";
 import { createBearerCheck } from "@pollen-ml/http-guard";
 import type { ModelRegistry } from "@pollen-ml/model-runtime";
 import { inferenceService } from "../../protocol/index.js";
 import type { Control } from "../control.js";
-import type { Listener, ServerOptions } from "../options.js";
+import type { Listener, ServerOptions, ServerTlsOptions } from "../options.js";
 import { grpcError } from "./errors.js";
 import { controlHandlers, inferHandler } from "./handlers.js";
+import { addHealth, healthService } from "./health.js";
 import { InferStream } from "./infer-stream.js";
 import { createWideWindowServer } from "./wide-window-server.js";
 
 const DEFAULT_MAX_MESSAGE_BYTES = 512 * 2 ** 20;
 const MAX_CALLS_PER_CONNECTION = 1024;
-const PUBLIC_PATHS = [inferenceService.ServerLive.path, inferenceService.ServerReady.path];
+const PUBLIC_PATHS = [
+  inferenceService.ServerLive,
+  inferenceService.ServerReady,
+  healthService.Check,
+  healthService.Watch,
+].map(({ path }) => path);
 
 /** Refuses on the headers, before any of the message is kept. */
 function requireToken(token: string): ServerInterceptor {
@@ -32,6 +45,38 @@ function requireToken(token: string): ServerInterceptor {
           },
         }),
     });
+}
+
+/** Messages stay bytes here, so that the descriptors are built only when someone asks for them. */
+function addReflection(server: Server): void {
+  const same = (bytes: Buffer) => bytes;
+  async function answer(call: ServerDuplexStream<Buffer, Buffer>): Promise<void> {
+    try {
+      const { reflect } = await import("./reflection.js");
+      for await (const request of call.iterator({ destroyOnReturn: false })) {
+        if (!call.write(reflect(request))) await once(call, "drain");
+      }
+      call.end();
+    } catch (error) {
+      call.emit("error", grpcError(error));
+    }
+  }
+  for (const version of ["v1", "v1alpha"]) {
+    server.register(
+      `/grpc.reflection.${version}.ServerReflection/ServerReflectionInfo`,
+      answer,
+      same,
+      same,
+      "bidi",
+    );
+  }
+}
+
+function credentialsOf(tls: ServerTlsOptions | undefined): ServerCredentials {
+  if (!tls) return ServerCredentials.createInsecure();
+  const clientCa = tls.clientCa === undefined ? null : Buffer.from(tls.clientCa);
+  const pair = { cert_chain: Buffer.from(tls.cert), private_key: Buffer.from(tls.key) };
+  return ServerCredentials.createSsl(clientCa, [pair], clientCa !== null);
 }
 
 export function hostAndPort(host: string, port: number): string {
@@ -53,19 +98,23 @@ export async function listenGrpc(
   const streams = new Set<InferStream>();
   server.addService(inferenceService, {
     ...controlHandlers(control),
-    ModelInfer: inferHandler(registry),
+    ModelInfer: inferHandler(registry, control),
     ModelStreamInfer(call: ConstructorParameters<typeof InferStream>[0]) {
-      const stream = new InferStream(call, registry);
+      const stream = new InferStream(call, registry, control.extensions);
       streams.add(stream);
       call.on("cancelled", () => streams.delete(stream));
     },
   });
 
+  const endWatches = addHealth(server, () => control.serverReady());
+  addReflection(server);
+
   return {
-    port: await promisify(server.bindAsync).call(server, address, ServerCredentials.createInsecure()),
+    port: await promisify(server.bindAsync).call(server, address, credentialsOf(options.tls)),
     stop: (deadline) =>
       new Promise((resolve) => {
         server.tryShutdown(() => resolve());
+        endWatches();
         for (const stream of streams)
           stream.finish(new PollenError("UNAVAILABLE", "the server is shutting down"));
         deadline.addEventListener("abort", () => server.forceShutdown());

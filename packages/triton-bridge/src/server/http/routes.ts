@@ -1,17 +1,27 @@
+import type { IncomingMessage } from "node:http";
 import { PollenError } from "@pollen-ml/core";
-import type { ModelRegistry } from "@pollen-ml/model-runtime";
-import type { FastifyInstance, FastifyReply, FastifyRequest, RouteHandlerMethod } from "fastify";
+import type { Model, ModelRegistry } from "@pollen-ml/model-runtime";
+import type { FastifyInstance, FastifyReply, RouteHandlerMethod } from "fastify";
 import { decodeGenerateRequest } from "../../protocol/generate.js";
-import { expectObject, type JsonObject, parseHeader } from "../../protocol/http-body.js";
-import { decodeHttpRequest, encodeHttpResponse, HEADER_LENGTH } from "../../protocol/index.js";
+import { type JsonObject, parseHeader } from "../../protocol/http-body.js";
+import {
+  decodeHttpRequest,
+  encodeHttpResponse,
+  HEADER_LENGTH,
+  type WireRequest,
+} from "../../protocol/index.js";
 import type { Control } from "../control.js";
 import type { BodyReader } from "./body.js";
 import { callerSignal } from "./caller-signal.js";
 import { generate, generateStream } from "./generate.js";
+import { addManagementRoutes, type Handler, type Methods, type Request } from "./management-routes.js";
 import { acceptedEncoding, compress, sendBody } from "./reply.js";
 
-type Request = FastifyRequest<{ Params: { name: string; version?: string } }>;
-type Handler = (request: Request, reply: FastifyReply) => unknown;
+function attachCaller(request: WireRequest, raw: IncomingMessage, model: Model): void {
+  request.signal = callerSignal(raw);
+  if (model.tracer && raw.headers.traceparent)
+    request.trace = { traceparent: String(raw.headers.traceparent) };
+}
 
 /** The KServe v2 routes, with Triton's extensions. */
 export function addRoutes(
@@ -24,13 +34,15 @@ export function addRoutes(
   app.removeAllContentTypeParsers();
   app.addContentTypeParser("*", (_request, _payload, done) => done(null));
 
-  function route(method: "GET" | "POST", path: string, handler: Handler, config = {}): void {
+  function route(method: Methods, path: string, handler: Handler, config = {}): void {
     const urls = path.startsWith("MODEL")
       ? ["/v2/models/:name", "/v2/models/:name/versions/:version"].map((model) =>
           path.replace("MODEL", model),
         )
       : [path];
-    const others = ["GET", "POST", "PUT", "DELETE"].filter((other) => other !== method);
+    const others = ["GET", "POST", "PUT", "DELETE"].filter(
+      (other) => ![method].flat().includes(other as "GET"),
+    );
     for (const url of urls) {
       app.route({ method, url, config, handler: handler as RouteHandlerMethod });
       app.route({
@@ -48,10 +60,11 @@ export function addRoutes(
 
   async function infer({ raw, params }: Request, reply: FastifyReply): Promise<void> {
     const body = await bodies.read(raw);
-    const model = registry.get(params.name, params.version);
+    const model =
+      registry.find(params.name, params.version) ?? (await registry.acquire(params.name, params.version));
     const request = decodeHttpRequest(body, raw.headers[HEADER_LENGTH] as string | undefined, model.info);
-    request.signal = callerSignal(raw);
-    const response = encodeHttpResponse(model.info, request, await model.infer(request));
+    attachCaller(request, raw, model);
+    const response = encodeHttpResponse(model.info, request, await control.extensions.infer(model, request));
     const encoding = acceptedEncoding(reply);
     sendBody(reply, encoding ? await compress(response, encoding) : response, encoding);
   }
@@ -66,31 +79,20 @@ export function addRoutes(
   for (const [path, answer] of Object.entries({ generate, generate_stream: generateStream })) {
     route("POST", `MODEL/${path}`, async (call, reply) => {
       const json = await readJson(call);
-      const model = registry.get(call.params.name, call.params.version);
+      const model = await registry.acquire(call.params.name, call.params.version);
       const request = decodeGenerateRequest(json, model.info);
-      request.signal = callerSignal(call.raw);
+      attachCaller(request, call.raw, model);
       return answer(model, request, reply);
     });
   }
   route("GET", "MODEL", ({ params }) => control.modelMetadata(params.name, params.version));
-  route("GET", "MODEL/ready", ({ params }, reply) =>
-    health(reply, control.modelReady(params.name, params.version)),
+  route("GET", "MODEL/ready", async ({ params }, reply) =>
+    health(reply, await control.modelReady(params.name, params.version)),
   );
   route("GET", "MODEL/config", ({ params }) => control.modelConfig(params.name, params.version));
   route("GET", "MODEL/stats", ({ params }) => control.statistics(params.name, params.version));
 
-  route("POST", "/v2/repository/index", async (request) =>
-    control.index((await readJson(request)).ready === true),
-  );
-  route("POST", "/v2/repository/models/:name/load", async (request, reply) => {
-    const { parameters = {} } = await readJson(request);
-    await control.load(request.params.name, expectObject("'parameters'", parameters));
-    return reply.send();
-  });
-  route("POST", "/v2/repository/models/:name/unload", async (request, reply) => {
-    await control.unload(request.params.name);
-    return reply.send();
-  });
+  addManagementRoutes(route, readJson, control);
 
   app.setNotFoundHandler(({ method, url }) => {
     throw new PollenError("NOT_FOUND", `there is no route ${method} ${url}`);

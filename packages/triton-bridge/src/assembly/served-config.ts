@@ -1,0 +1,42 @@
+import type { Model, TensorInfo } from "@pollen-ml/model-runtime";
+import { createConfig, dataTypeOf, type ModelConfig } from "../config/index.js";
+
+interface Declaration {
+  readonly config: ModelConfig;
+  /** For the classification extension, by output name. */
+  readonly labels: ReadonlyMap<string, readonly string[]>;
+}
+
+/** What a model was loaded with, where it had a config. */
+export const declarations = new WeakMap<Model, Declaration>();
+
+/** The config to report for any model: what was declared, completed from what the model says of itself. */
+export function servedConfig(model: Model): ModelConfig {
+  const { name, platform, maxBatchSize, inputs, outputs, decoupled, stateful } = model.info;
+  const declared = declarations.get(model)?.config;
+  const describe = (tensor: TensorInfo, stated: readonly { name?: string }[] = []) => ({
+    name: tensor.name,
+    data_type: dataTypeOf(tensor.dtype),
+    dims: tensor.shape.slice(maxBatchSize > 0 ? 1 : 0),
+    optional: tensor.optional,
+    ...stated.find((entry) => entry.name === tensor.name),
+  });
+  const isEnsemble = declared?.ensemble_scheduling !== undefined;
+  const backend = platform === "onnxruntime_onnx" ? "onnxruntime" : platform;
+  const instances = declared?.instance_group.length
+    ? declared.instance_group
+    : [{ name, kind: "KIND_CPU", count: 1 } as const];
+  return createConfig({
+    ...(!declared && (stateful ? { sequence_batching: {} } : maxBatchSize > 0 && { dynamic_batching: {} })),
+    version_policy: { latest: { num_versions: 1 } },
+    ...declared,
+    ...(decoupled && { model_transaction_policy: { decoupled } }),
+    name,
+    platform,
+    backend: isEnsemble ? "" : declared?.backend || backend,
+    max_batch_size: maxBatchSize,
+    input: inputs.map((tensor) => describe(tensor, declared?.input)),
+    output: outputs.map((tensor) => describe(tensor, declared?.output)),
+    instance_group: isEnsemble ? [] : instances,
+  });
+}
