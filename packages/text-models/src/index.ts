@@ -8,4 +8,5 @@ export type { TextParameters } from "./model/parameters.js";
 export { MAX_TEXTS, TextModel } from "./model/text-model.js";
 export { type TextRoutesOptions, textRoutes } from "./routes/plugin.js";
 export { type CallOptions, type Embeddings, embed, type Scores, score, taskOf, type Usage } from "./tasks.js";
+export { loadTokenizerModel, type TokenizerModelOptions } from "./tokenizer-model.js";
 export { vectorJson } from "./vector-json.js";

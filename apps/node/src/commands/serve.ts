@@ -3,6 +3,7 @@ import { dataDirOption, port, repeatable, wholeNumber, withExample } from "../cl
 import { type TextModelFlags, withTextModelOptions } from "../cli/text-model-options.js";
 import { type GenerationFlags, withGenerationFlags } from "../generation/flags.js";
 import { type DashboardFlags, withDashboardFlags } from "../job/flags.js";
+import { type TritonFlags, withTritonFlags } from "../serve/triton-flags.js";
 import { type SwarmFlags, withSwarmFlags } from "../swarm/flags.js";
 
 /** `int4` is for language models. Other text models then use `int8`. */
@@ -10,7 +11,7 @@ export interface ModelFlags extends Omit<TextModelFlags, "precision">, Generatio
   readonly precision?: TextModelFlags["precision"] | "int4";
 }
 
-export interface ServeOptions extends ModelFlags, DashboardFlags, SwarmFlags {
+export interface ServeOptions extends ModelFlags, DashboardFlags, SwarmFlags, TritonFlags {
   readonly models: readonly string[];
   readonly host: string;
   readonly httpPort: number;
@@ -19,8 +20,6 @@ export interface ServeOptions extends ModelFlags, DashboardFlags, SwarmFlags {
   readonly token?: string;
   readonly allowedHost?: string[];
   readonly maxRequestBytes?: number;
-  readonly modelControlMode: "none" | "explicit";
-  readonly loadModel?: string[];
   readonly device: "cpu" | "cuda";
   readonly threads?: number;
   readonly dataDir?: string;
@@ -56,16 +55,6 @@ export function serveCommand(): Command {
       "the largest request (default: 64 MiB over HTTP, 512 MiB over gRPC)",
       wholeNumber(1),
     )
-    .addOption(
-      new Option("--model-control-mode <mode>", "explicit lets callers load and unload models")
-        .choices(["none", "explicit"])
-        .default("none"),
-    )
-    .option(
-      "--load-model <name>",
-      "in explicit mode, a repository's model to load at start, or *; repeatable",
-      repeatable,
-    )
     .addOption(new Option("--device <device>", "where models run").choices(["cpu", "cuda"]).default("cpu"))
     .option(
       "--threads <count>",
@@ -89,7 +78,9 @@ export function serveCommand(): Command {
     });
   return withExample(
     withDashboardFlags(
-      withSwarmFlags(withGenerationFlags(withTextModelOptions(command, ["fp32", "int8", "int4"]))),
+      withSwarmFlags(
+        withGenerationFlags(withTextModelOptions(withTritonFlags(command), ["fp32", "int8", "int4"])),
+      ),
     ),
     "pollen serve sentence-transformers/all-MiniLM-L6-v2 ./model_repository",
   );

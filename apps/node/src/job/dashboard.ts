@@ -30,7 +30,12 @@ export interface DashboardContext extends Required<Pick<JobDashboardOptions, "ro
   readonly dataDirectory: DataDirectory;
   readonly log: Logger;
   /** Where inference listens, as HOST:PORT, and its token. */
-  readonly inference: { readonly http: string; readonly grpc: string; readonly token?: string };
+  readonly inference: {
+    readonly http: string;
+    readonly grpc: string;
+    readonly token?: string;
+    readonly secure?: boolean;
+  };
 }
 
 export interface Dashboard {
@@ -85,7 +90,7 @@ const withHost = (address: string, host: string) => address.replace(/^(0\.0\.0\.
 function nodeVariables({ rayAddress }: DashboardFlags, { inference, dataDirectory }: DashboardContext) {
   const host = rayAddress ? hostname() : "127.0.0.1";
   return {
-    POLLEN_URL: `http://${withHost(inference.http, host)}`,
+    POLLEN_URL: `${inference.secure ? "https" : "http"}://${withHost(inference.http, host)}`,
     POLLEN_GRPC_ADDRESS: withHost(inference.grpc, host),
     ...(!rayAddress && { POLLEN_DATA_DIR: dataDirectory.path }),
     // So that a job can run `pollen`, also where the node was started by its path.

@@ -7,15 +7,17 @@ import { INFERENCE_TOKEN_FILE, type Node, reachable } from "./node.js";
 const MAX_EXAMPLE_ELEMENTS = 16;
 const EXAMPLE_LENGTH = 3;
 
+const scheme = ({ options }: Pick<Node, "options">) => (options.tlsCert ? "https" : "http");
+
 /** What a node prints once it is ready: its addresses, its models and a request to paste. */
 export function banner(node: Node): string {
   const { http, grpc, metrics } = node.server.addresses;
   const models = node.registry.models().map(({ info }) => info);
   const lines = [
     "Pollen is ready.",
-    `  HTTP     http://${http}`,
+    `  HTTP     ${scheme(node)}://${http}`,
     `  gRPC     ${grpc}`,
-    `  metrics  http://${metrics}/metrics`,
+    `  metrics  ${scheme(node)}://${metrics}/metrics`,
     `  jobs     ${node.dashboard.url}`,
     `  models   ${[...new Set(models.map(({ name }) => name))].join(", ") || "none"}`,
   ];
@@ -36,7 +38,7 @@ function exampleRequest(
 ): string {
   const stored = `$(cat ${shellQuote(dataDirectory.file(INFERENCE_TOKEN_FILE))})`;
   const curl = token ? `curl -H "Authorization: Bearer ${options.token ? "$POLLEN_TOKEN" : stored}"` : "curl";
-  const base = `http://${reachable(server.addresses.http)}/v2`;
+  const base = `${scheme({ options })}://${reachable(server.addresses.http)}/v2`;
   const examples = models.flatMap((info) => {
     if (taskOf(info) === "embedding") {
       const request = JSON.stringify({ model: info.name, input: "Hello, world" });

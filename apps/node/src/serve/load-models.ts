@@ -1,5 +1,6 @@
 import { invalidArgument, PollenError, toPollenError } from "@pollen-ml/core";
 import type { ModelRegistry } from "@pollen-ml/model-runtime";
+import { ModelRepository } from "@pollen-ml/triton-bridge/repository";
 import type { Logger } from "pino";
 import type { ServeOptions } from "../commands/serve.js";
 import type { Source } from "./sources.js";
@@ -17,7 +18,7 @@ export async function loadModels(
   const unknown = loadModel.find((name) => name !== "*" && !available.includes(name));
   if (unknown)
     throw invalidArgument(`--load-model: there is no model '${unknown}'; there are [${available}]`);
-  const loadsAll = modelControlMode !== "explicit" || loadModel.includes("*");
+  const loadsAll = ["none", "poll"].includes(modelControlMode) || loadModel.includes("*");
 
   const unreachable: PollenError[] = [];
   for (const [index, source] of sources.entries()) {
@@ -27,11 +28,13 @@ export async function loadModels(
       throw new PollenError("NOT_FOUND", `${options.models[index]} holds no model: expected ${expected}`);
     }
     for (const name of names) {
-      if (source.kind === "repository" && !loadsAll && !loadModel.includes(name)) continue;
+      if (source instanceof ModelRepository && !loadsAll && !loadModel.includes(name)) continue;
+      if (registry.isLoadedAsStep(name)) continue;
       signal.throwIfAborted();
       await registry.load(name, { signal }).catch(async (cause) => {
         const error = toPollenError(cause);
-        if (source.kind !== "hub" || error.code !== "UNAVAILABLE") throw error;
+        if (source instanceof ModelRepository || source.kind !== "hub" || error.code !== "UNAVAILABLE")
+          throw error;
         unreachable.push(new PollenError(error.code, `cannot serve '${name}': ${error.message}`));
         await registry.unload(name);
       });

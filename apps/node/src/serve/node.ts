@@ -1,6 +1,7 @@
 import { isLoopback } from "@pollen-ml/http-guard";
-import { ComputePool, ModelRegistry } from "@pollen-ml/model-runtime";
+import { ComputePool, ModelRegistry, OnDemandLoader, ResponseStore } from "@pollen-ml/model-runtime";
 import { textRoutes } from "@pollen-ml/text-models";
+import { ModelRepository, RepositoryWatcher } from "@pollen-ml/triton-bridge/repository";
 import type { TritonServer } from "@pollen-ml/triton-bridge/server";
 import type { FastifyPluginAsync } from "fastify";
 import type { Logger } from "pino";
@@ -12,6 +13,7 @@ import { NodeSwarm } from "../swarm/node-swarm.js";
 import { expertLookUp, operatorRoutes } from "../swarm/routes.js";
 import { loadModels } from "./load-models.js";
 import { resolveSource } from "./sources.js";
+import { tritonOptions } from "./triton-options.js";
 
 export const INFERENCE_TOKEN_FILE = "inference-token";
 
@@ -38,9 +40,11 @@ export async function startNode(options: ServeOptions, log: Logger, lifetime: Li
   const dataDirectory = new DataDirectory(options.dataDir);
   lifetime.onStop(await dataDirectory.claim());
 
-  const pool = new ComputePool({ threads: options.threads });
+  const serverOptions = await tritonOptions(options);
+  const pool = new ComputePool({ threads: options.threads, memoryBytes: options.modelMemoryBytes });
   const context = {
     pool,
+    responses: new ResponseStore(options.responseCacheBytes),
     device: options.device,
     precision: options.precision,
     pooling: options.pooling,
@@ -56,6 +60,18 @@ export async function startNode(options: ServeOptions, log: Logger, lifetime: Li
   const swarm = new NodeSwarm({ options, dataDirectory, registry, log, signal: lifetime.signal });
   lifetime.onStop(() => swarm.stop());
 
+  if (options.modelControlMode === "on-demand") registry.loader = new OnDemandLoader(registry, pool);
+  for (const source of options.modelControlMode === "poll" ? sources : []) {
+    if (!(source instanceof ModelRepository)) continue;
+    const watcher = new RepositoryWatcher(source, registry, {
+      intervalMs: options.repositoryPollSecs * 1000,
+      onChange: (message) => log.info(message),
+      onWarning: (message) => log.warn(message),
+    });
+    await watcher.start();
+    lifetime.onStop(() => watcher.stop());
+  }
+
   // Models load on their own threads while the servers' code is read.
   let loaded = false;
   const loading = loadModels(registry, sources, options, log, lifetime.signal);
@@ -69,13 +85,14 @@ export async function startNode(options: ServeOptions, log: Logger, lifetime: Li
   const { BodyReader, startServer } = await import("@pollen-ml/triton-bridge/server");
   const bodies = new BodyReader(options.maxRequestBytes);
   const server = await startServer(registry, {
+    ...serverOptions,
+    log,
     host: options.host,
     httpPort: options.httpPort,
     grpcPort: options.grpcPort,
     metricsPort: options.metricsPort,
     token,
     allowedHosts: options.allowedHost,
-    modelControl: options.modelControlMode,
     maxRequestBytes: options.maxRequestBytes,
     isReady: () => loaded,
     plugins: [
@@ -93,17 +110,18 @@ export async function startNode(options: ServeOptions, log: Logger, lifetime: Li
     dataDirectory,
     log,
     allowedHosts: options.allowedHost,
-    inference: { http, grpc, token },
+    inference: { http, grpc, token, secure: serverOptions.tls !== undefined },
     registry,
     status,
     routes: operatorRoutes(swarm),
   });
   lifetime.onStop(() => dashboard.stop());
 
+  const secure = options.tlsCert ? "s" : "";
   dataDirectory.writeRecord({
-    http: `http://${reachable(http)}`,
-    grpc: `grpc://${reachable(grpc)}`,
-    metrics: `http://${reachable(metrics)}/metrics`,
+    http: `http${secure}://${reachable(http)}`,
+    grpc: `grpc${secure}://${reachable(grpc)}`,
+    metrics: `http${secure}://${reachable(metrics)}/metrics`,
     token,
     dashboard: { url: dashboard.url, token: dashboard.token },
   });

@@ -8,7 +8,9 @@ import {
   loadOnnxModel,
   type Model,
   type ModelSource,
+  type ResponseStore,
 } from "@pollen-ml/model-runtime";
+import { loadTokenizerModel } from "@pollen-ml/text-models";
 import { ModelRepository } from "@pollen-ml/triton-bridge/repository";
 import type { Logger } from "pino";
 import type { ModelFlags } from "../commands/serve.js";
@@ -18,18 +20,17 @@ import { ONNX_FILES, openModel } from "./open-model.js";
 export interface SourceContext extends ModelFlags {
   readonly pool: ComputePool;
   readonly device: Device;
+  readonly responses: ResponseStore;
   readonly log: Logger;
   /** Only once models are loading. */
   readonly swarm: () => NodeSwarm;
 }
 
-export interface Source extends ModelSource {
-  readonly kind: "file" | "repository" | "hub";
-}
+export type Source = ModelRepository | (ModelSource & { readonly kind: "file" | "hub" });
 
 /** Works out what an argument of `pollen serve` is. A path that exists wins over a hub id. */
 export async function resolveSource(argument: string, context: SourceContext): Promise<Source> {
-  const { pool, device, log } = context;
+  const { pool, device, responses, log } = context;
   const fromFiles = (signal?: AbortSignal) => openModel(argument, context, signal);
 
   if (!existsSync(argument)) {
@@ -45,16 +46,18 @@ export async function resolveSource(argument: string, context: SourceContext): P
   if (["config.json", ...ONNX_FILES].some((name) => existsSync(join(path, name))))
     return single("file", basename(path), fromFiles);
 
-  const repository = new ModelRepository(path, { pool, device, onWarning: (message) => log.warn(message) });
-  return {
-    kind: "repository",
-    names: () => repository.names(),
-    open: (name, options) => repository.open(name, options),
-  };
+  return new ModelRepository(path, {
+    pool,
+    device,
+    responses,
+    backends: { tokenizer: loadTokenizerModel },
+    awaitSteps: true,
+    onWarning: (message) => log.warn(message),
+  });
 }
 
 function single(
-  kind: Source["kind"],
+  kind: "file" | "hub",
   name: string,
   open: (signal?: AbortSignal) => Promise<Model[]>,
 ): Source {
