@@ -93,7 +93,7 @@ async function startSwarm(spans, { far = false, local } = {}) {
 }
 
 // Far above any round trip, even on a busy machine.
-const SLOW = { stepMs: 9000 };
+const SLOW = { stepMs: 1e6 };
 
 describe.each([{ far: false }, { far: true }])("a chain %o", (settings) => {
   test.each([0, 1, 2])("carries on when peer %i dies in a step", async (victim) => {

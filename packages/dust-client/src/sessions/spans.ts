@@ -3,7 +3,7 @@ import type { Peer } from "@pollen-ml/p2p-rpc";
 import type { Replica } from "../routing/replica.js";
 import { PollenSessions } from "./service.js";
 
-const MEASURE_TIMEOUT_MS = 1000;
+const MEASURE_TIMEOUT_MS = 3000;
 const MEASURE_LIFETIME_MS = 5000;
 /** A peer that does not answer in time is the last choice, but still one. */
 const UNKNOWN_MS = 10_000;
