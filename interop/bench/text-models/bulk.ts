@@ -85,12 +85,14 @@ export async function benchRerank(): Promise<void> {
   )({ name: "512 passages, over HTTP / in process", unit: "pairs/s", ours, peer, target: 2 });
 }
 
-/** A tiny model, so that a million lines take under a minute and no weights hide a leak. */
+/** A tiny model that reads a few tokens, so that a million lines take under a minute and no weights hide a leak. */
 export function benchMemory(): Promise<void> {
   return inScratch(async (folder) => {
-    const model = writeTinyModel(join(folder, "tiny"));
+    const model = writeTinyModel(join(folder, "tiny"), {
+      files: { "sentence_bert_config.json": { max_seq_length: 6 } },
+    });
     console.log("\n### Peak memory of pollen embed\n");
-    for (const lines of [100_000, 1_000_000]) {
+    for (const lines of [100_000, 1_000_000, 2_000_000]) {
       const input = join(folder, `${lines}.txt`);
       writeFileSync(input, sentences(lines).join("\n"));
       const run = new Service(process.execPath, [pollenCommand, "embed", model, input], {
