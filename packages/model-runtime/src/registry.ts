@@ -46,8 +46,8 @@ interface Slot {
 export class ModelRegistry {
   /** Called after the set of ready models changes. */
   readonly listeners = new Set<() => void>();
-  /** Told of each look-up that finds no model of that name, so that it can search elsewhere. */
-  onMissing: ((name: string) => void) | undefined;
+  /** While set, `acquire` lets it search elsewhere for a name that is still without a model. Never rejects. */
+  onMissing: ((name: string) => Promise<void> | undefined) | undefined;
   /** While set, `acquire` asks it for a name that has no model. */
   loader: { load(name: string): Promise<void> } | undefined;
   readonly #sources: ModelSource[];
@@ -72,7 +72,6 @@ export class ModelRegistry {
   /** The newest version unless one is named. */
   find(name: string, version = ""): Model | undefined {
     const versions = this.#versionsByName.get(name);
-    if (!versions) this.onMissing?.(name);
     return version === "" ? versions?.[0] : versions?.find(({ info }) => info.version === version);
   }
 
@@ -93,6 +92,7 @@ export class ModelRegistry {
   /** Like `get`, but where there is a `loader` it waits for the model to load. */
   async acquire(name: string, version = ""): Promise<Model> {
     if (!this.#versionsByName.has(name)) await this.loader?.load(name);
+    if (!this.#versionsByName.has(name)) await this.onMissing?.(name);
     return this.get(name, version);
   }
 

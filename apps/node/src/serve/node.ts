@@ -10,7 +10,7 @@ import { DataDirectory } from "../data-directory.js";
 import type { Dashboard } from "../job/dashboard.js";
 import { nodeStatus, STATUS_PATH } from "../status/report.js";
 import { NodeSwarm } from "../swarm/node-swarm.js";
-import { expertLookUp, operatorRoutes } from "../swarm/routes.js";
+import { operatorRoutes } from "../swarm/routes.js";
 import { loadModels } from "./load-models.js";
 import { resolveSource } from "./sources.js";
 import { tritonOptions } from "./triton-options.js";
@@ -95,11 +95,7 @@ export async function startNode(options: ServeOptions, log: Logger, lifetime: Li
     allowedHosts: options.allowedHost,
     maxRequestBytes: options.maxRequestBytes,
     isReady: () => loaded,
-    plugins: [
-      textRoutes(registry, { readBody: (request) => bodies.read(request) }),
-      statusRoute,
-      expertLookUp(swarm, (name) => registry.versions(name).length > 0),
-    ],
+    plugins: [textRoutes(registry, { readBody: (request) => bodies.read(request) }), statusRoute],
   });
   lifetime.onStop(() => server.stop());
   (await import("../swarm/metrics.js")).addSwarmMetrics(server.metrics, () => swarm.report());

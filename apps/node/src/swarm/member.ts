@@ -85,8 +85,8 @@ export class Member {
   }
 
   /** hivemind's DHT cannot list its experts, so each is looked for when a caller names it. Never rejects. */
-  findExpert(uid: string): Promise<void> | undefined {
-    if (this.peer.swarm || !isExpertUid(uid)) return undefined;
+  #findExpert(uid: string): Promise<void> | undefined {
+    if (!isExpertUid(uid)) return undefined;
     if (!this.#searches.has(uid) && this.#searches.size < MAX_EXPERT_SEARCHES) {
       const search = this.#client
         ?.expert(uid, this.#context)
@@ -132,7 +132,7 @@ export class Member {
     });
     this.#client.setLocalModels(this.#broker.models);
     if (peer.swarm) return;
-    registry.onMissing = (name) => void this.findExpert(name);
+    registry.onMissing = (name) => this.#findExpert(name);
     for (const uid of options.expert ?? []) await this.#client.expert(uid, { signal });
   }
 

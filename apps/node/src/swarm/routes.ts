@@ -51,21 +51,6 @@ export function operatorRoutes(swarm: NodeSwarm): FastifyPluginAsync {
   };
 }
 
-/** For an open swarm's HTTP port: a request that names an unlisted hivemind expert waits while it is looked for. */
-export function expertLookUp(swarm: NodeSwarm, isListed: (name: string) => boolean): FastifyPluginAsync {
-  const plugin: FastifyPluginAsync = async (app) => {
-    if (!swarm.isOpen) return;
-    app.addHook("preParsing", (request, _reply, payload, done) => {
-      const { name } = request.params as { name?: string };
-      const search = name && !isListed(name) ? swarm.member?.findExpert(name) : undefined;
-      if (search) void search.then(() => done(null, payload));
-      else done(null, payload);
-    });
-  };
-  // fastify's mark for a plugin whose hooks apply to the whole server.
-  return Object.assign(plugin, { [Symbol.for("skip-override")]: true });
-}
-
 function privateSwarm({ peer }: Member) {
   if (peer.swarm) return peer.swarm;
   const remedy = `others join with --open-swarm ${peer.addresses.at(-1)}`;

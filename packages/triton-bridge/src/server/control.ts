@@ -71,6 +71,7 @@ export class Control {
   /** A model that would be loaded on demand counts as ready, so that asking does not load it. */
   async modelReady(name: string, version?: string): Promise<boolean> {
     const registry = this.#registry;
+    if (registry.versions(name).length === 0) await registry.onMissing?.(name);
     const model = registry.find(name, version);
     if (model instanceof EnsembleModel) {
       return (await Promise.all(model.steps.map((step) => this.modelReady(step.model, step.version)))).every(

@@ -57,7 +57,8 @@ export class InferStream {
     const { model_name: name, model_version: version } = message;
     const registry = this.#registry;
     let model: Model | Error | undefined = registry.find(name, version);
-    if (!model && registry.loader) model = await registry.acquire(name, version).catch(toPollenError);
+    if (!model && (registry.loader || registry.onMissing))
+      model = await registry.acquire(name, version).catch(toPollenError);
     if (model instanceof Error) {
       await this.#writeError(message, model);
     } else if (model?.info.decoupled) {
