@@ -43,7 +43,7 @@ test("decode reads ids in the usual spellings", async () => {
 });
 
 test("count adds up the lines of each file, across the parts in which it is read", async () => {
-  const { output } = await workspace({ "a.txt": "bees fly é\n".repeat(200_000), "b.txt": "bee\nbee" });
+  const { output } = await workspace({ "a.txt": "bees fly é\n".repeat(200_000), "b.txt": "bee\rbee" });
   expect(JSON.parse(await output("count . a.txt b.txt --json"))).toEqual({
     texts: 200_002,
     tokens: 1_200_006,

@@ -8,6 +8,8 @@ const MAX_TEXT: Limit = { name: "MAX_TEXT", max: 2 ** 27, unit: "characters" };
 /** Large enough for a batch to be shared with threads. */
 const READ_BYTES = 2 ** 20;
 const STANDARD_INPUT = "-";
+const LINES = /[^\r\n]*(?:\r\n?|\n)|[^\r\n]+/g;
+const LINE_END = /\r?\n$|\r$/;
 
 export interface Source {
   readonly name: string;
@@ -43,9 +45,7 @@ export function* openSources(files: string[], options: ReadOptions, showsProgres
 /** The texts of a batch as the user means them: a line is a text without its ending. */
 export function withoutEndings(batch: string[], { text, whole }: ReadOptions): string[] {
   if (text || whole) return batch;
-  return batch.map((line) =>
-    line.slice(0, line.endsWith("\r\n") ? -2 : line.endsWith("\n") ? -1 : undefined),
-  );
+  return batch.map((line) => line.replace(LINE_END, ""));
 }
 
 function sizeOf(path: string): number {
@@ -82,13 +82,14 @@ async function* decode(
 async function* divide(parts: AsyncIterable<string>, name: string, { whole }: ReadOptions) {
   let unfinished = "";
   for await (const part of parts) {
-    const end = whole ? 0 : part.lastIndexOf("\n") + 1;
+    // A CR at the very end may be half of a CRLF.
+    const end = whole ? 0 : Math.max(part.lastIndexOf("\n"), part.slice(0, -1).lastIndexOf("\r")) + 1;
     if (end > 0) {
-      yield (unfinished + part.slice(0, end)).match(/[^\n]*\n/g) as string[];
+      yield (unfinished + part.slice(0, end)).match(LINES) as string[];
       unfinished = "";
     }
     unfinished += part.slice(end);
     checkLimit(whole ? name : `a line of ${name}`, unfinished.length, MAX_TEXT);
   }
-  if (unfinished || whole) yield [unfinished];
+  yield whole ? [unfinished] : (unfinished.match(LINES) ?? []);
 }

@@ -24,7 +24,7 @@ async function* corpusOf(files: string[], options: TrainOptions): AsyncGenerator
   for (const { batches } of openSources(files, options)) {
     for await (const lines of batches) {
       hasText ||= lines.some((line) => line.trim() !== "");
-      yield lines.map((line) => (line.endsWith("\r\n") ? `${line.slice(0, -2)}\n` : line));
+      yield lines.map((line) => line.replace(/\r\n?$/, "\n"));
     }
   }
   if (!hasText) throw invalidArgument("there is no text to train on");
