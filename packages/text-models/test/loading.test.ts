@@ -60,14 +60,11 @@ test.each([
   expect([model.description.task, taskOf(model.info)]).toEqual([task, task]);
 });
 
-test.each(["GPT2LMHeadModel", "LlamaForCausalLM", "BertForTokenClassification"])(
-  "%s has no task here",
-  async (name) => {
-    expect(
-      await detectTask(await openModelFiles(tinyFolder({ config: { architectures: [name] } }))),
-    ).toBeUndefined();
-  },
-);
+test.each(["BertForQuestionAnswering", "BertForTokenClassification"])("%s has no task here", async (name) => {
+  expect(
+    await detectTask(await openModelFiles(tinyFolder({ config: { architectures: [name] } }))),
+  ).toBeUndefined();
+});
 
 test.each([
   [
