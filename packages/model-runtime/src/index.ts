@@ -15,6 +15,7 @@ export type {
   Tensors,
 } from "./model.js";
 export { OnDemandLoader } from "./on-demand.js";
+export { sessionFailure } from "./onnx/device.js";
 export { onnxFingerprint } from "./onnx/fingerprint.js";
 export {
   deferOnnxModel,

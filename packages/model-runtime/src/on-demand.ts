@@ -51,20 +51,20 @@ export class OnDemandLoader {
     const bytes = (await source.sizeOf?.(name)) ?? 0;
     this.#reservedBytes += bytes;
     try {
-      await this.#makeRoom(name);
+      await this.#makeRoom(name, this.#reservedBytes);
       await this.#registry.load(name, { optional: true });
     } finally {
       this.#reservedBytes -= bytes;
     }
     this.#loaded.set(name, performance.now());
     // Only now is its real size known.
-    void this.#makeRoom(name);
+    void this.#makeRoom(name, 0);
   }
 
-  #makeRoom(kept: string): Promise<void> {
+  #makeRoom(kept: string, bytes: number): Promise<void> {
     this.#eviction = this.#eviction.then(async () => {
       // Whoever was just handed a model gets to call it first, and unloading then waits for that call.
-      for (await nextTurn(); this.#pool.freeBytes < this.#reservedBytes; await nextTurn()) {
+      for (await nextTurn(); this.#pool.freeBytes < bytes; await nextTurn()) {
         const name = this.#leastNeeded(kept);
         if (name === undefined) return;
         this.#loaded.delete(name);

@@ -5,6 +5,7 @@ import { type DType, fromValues, Tensor, type TypedArray } from "@pollen-ml/tens
 import ort, { type InferenceSession, type Tensor as OrtTensor } from "onnxruntime-node";
 import { type PortableTensor, toPortable } from "../pool/portable-tensors.js";
 import { answerCalls } from "../pool/worker-channel.js";
+import { sessionFailure } from "./device.js";
 import type { GraphSignature, GraphTensor, RunResult, SessionSettings, WorkerCall } from "./messages.js";
 
 const ORT_TYPES: Partial<Record<DType, OrtTensor.Type>> = {
@@ -24,7 +25,6 @@ const ORT_TYPES: Partial<Record<DType, OrtTensor.Type>> = {
 };
 const DTYPES = new Map(Object.entries(ORT_TYPES).map(([dtype, type]) => [type, dtype as DType]));
 const LOG_ONLY_FATAL = 4;
-const CUDA_FAILURE = /cuda|cudnn|shared library|no available backend/i;
 const utf8 = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true });
 
 let session: InferenceSession;
@@ -48,9 +48,7 @@ async function load(settings: SessionSettings): Promise<GraphSignature> {
       ? openWithDefaults(path, optionalInputs, options)
       : ort.InferenceSession.create(path, options));
   } catch (error) {
-    throw device === "cuda" && CUDA_FAILURE.test(messageOf(error).replaceAll(path, ""))
-      ? noCuda(error)
-      : error;
+    throw sessionFailure(error, settings);
   }
   return { inputs: session.inputMetadata.map(describe), outputs: session.outputMetadata.map(describe) };
 }
@@ -69,15 +67,6 @@ async function openWithDefaults(
   defaults = await holder.run({});
   await holder.release();
   return ort.InferenceSession.create(file, options);
-}
-
-function noCuda(cause: unknown): PollenError {
-  return new PollenError(
-    "FAILED_PRECONDITION",
-    "ONNX Runtime's CUDA provider is not available. It needs Linux on x64, an NVIDIA driver, CUDA and cuDNN, and " +
-      "the libraries that onnxruntime-node's install script downloads. To run on the CPU, leave out --device cuda " +
-      `and KIND_GPU. ONNX Runtime said: ${messageOf(cause).trim()}`,
-  );
 }
 
 function describe(value: InferenceSession.ValueMetadata): GraphTensor {

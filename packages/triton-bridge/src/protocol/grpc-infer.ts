@@ -1,3 +1,4 @@
+import { invalidArgument } from "@pollen-ml/core";
 import type { ModelInferRequest, ModelInferResponse } from "./grpc-messages.js";
 import { readParameters, readTensors, writeParameters, writeTensors } from "./grpc-values.js";
 import {
@@ -32,7 +33,11 @@ export function decodeGrpcRequest(message: ModelInferRequest): WireRequest {
   const parameters = readParameters(message.parameters);
   if (parameters) readRequestParameters(request, parameters, "INVALID_ARGUMENT");
   for (const output of message.outputs ?? []) {
-    addRequestedOutput(request, output.name, readParameters(output.parameters), "INVALID_ARGUMENT");
+    const given = readParameters(output.parameters);
+    // Over HTTP, 0 means none.
+    if (given?.classification === 0)
+      throw invalidArgument(`output '${output.name}': classification must be at least 1`);
+    addRequestedOutput(request, output.name, given, "INVALID_ARGUMENT");
   }
   return request;
 }

@@ -65,7 +65,7 @@ export function writeTensors(
     const tensor = tensors[name];
     entries.push({ name, datatype: tensor.dtype, shape: tensor.shape });
     // Clients find an output's bytes by its position.
-    raw.push(shared?.[name] ? NO_BYTES : toRaw(tensor));
+    raw.push(shared?.has(name) ? NO_BYTES : toRaw(tensor));
   }
   return entries;
 }

@@ -83,9 +83,8 @@ export function encodeHttpResponse(model: ModelId, request: WireRequest, respons
   let outputs = "";
   for (const name in response.outputs) {
     const isBinary = request.outputParameters?.[name]?.binary_data ?? request.binaryOutputs;
-    const shared = response.sharedOutputs?.[name];
     if (outputs) outputs += ",";
-    if (shared) outputs += writeSharedTensor(name, response.outputs[name], shared);
+    if (response.sharedOutputs?.has(name)) outputs += writeSharedTensor(name, response.outputs[name]);
     else outputs += writeTensor("output", name, response.outputs[name], isBinary ? binary : undefined);
   }
   const source = `"model_name":${JSON.stringify(model.name)},"model_version":${JSON.stringify(model.version)},`;

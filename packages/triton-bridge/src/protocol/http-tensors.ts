@@ -1,5 +1,5 @@
 import { invalidArgument } from "@pollen-ml/core";
-import type { Parameters, Tensors } from "@pollen-ml/model-runtime";
+import type { Tensors } from "@pollen-ml/model-runtime";
 import { type DType, fromValues, type Tensor, toRaw } from "@pollen-ml/tensor-serialization";
 import {
   expectList,
@@ -77,8 +77,8 @@ function entryStart(name: string, { dtype, shape }: Tensor): string {
 }
 
 /** The JSON entry of a tensor whose elements are in shared memory. */
-export function writeSharedTensor(name: string, tensor: Tensor, parameters: Parameters): string {
-  return `${entryStart(name, tensor)},"parameters":${JSON.stringify(parameters)}}`;
+export function writeSharedTensor(name: string, tensor: Tensor): string {
+  return `${entryStart(name, tensor)}}`;
 }
 
 /** The JSON entry of a tensor. With a `binary` list, the elements go there instead of into the JSON. */
@@ -113,7 +113,7 @@ function readElements(header: TensorHeader, data: unknown): Tensor {
     const list = expectList("'data'", data);
     return fromValues(header.dtype, header.shape, Array.isArray(list[0]) ? flatten(list, [], 1) : list);
   } catch (error) {
-    throw tensorError(header, error, MALFORMED);
+    throw tensorError(header, error, header.dtype === "BYTES" ? "INVALID_ARGUMENT" : MALFORMED);
   }
 }
 

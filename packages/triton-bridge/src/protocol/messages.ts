@@ -26,8 +26,8 @@ export interface WireRequest extends InferRequest {
 }
 
 export interface ServedResponse extends InferResponse {
-  /** The outputs that have been written to shared memory, with the parameters that say where. */
-  readonly sharedOutputs?: Readonly<Record<string, Parameters>>;
+  /** The outputs that have been written to shared memory. */
+  readonly sharedOutputs?: ReadonlySet<string>;
 }
 
 const NO_INPUTS = {};

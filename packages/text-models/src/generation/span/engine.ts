@@ -1,5 +1,5 @@
 import { PollenError } from "@pollen-ml/core";
-import type { Tensors } from "@pollen-ml/model-runtime";
+import { sessionFailure, type Tensors } from "@pollen-ml/model-runtime";
 import { fromValues, Tensor } from "@pollen-ml/tensor-serialization";
 import ort, { type InferenceSession, type Tensor as OrtTensor } from "onnxruntime-node";
 import { GRAPH } from "../decoder/names.js";
@@ -37,7 +37,7 @@ export class Engine {
       enableMemPattern: false,
       // Threads that spin on after a step would take the cores from the next span.
       extra: { session: { force_spinning_stop: "1" } },
-    });
+    }).catch((error) => Promise.reject(sessionFailure(error, settings)));
     return new Engine(session, settings);
   }
 

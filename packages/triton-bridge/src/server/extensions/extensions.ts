@@ -1,5 +1,5 @@
 import { checkLimit, type Limit } from "@pollen-ml/core";
-import type { InferResponse, Model, ModelRegistry, Parameters } from "@pollen-ml/model-runtime";
+import type { InferResponse, Model, ModelRegistry } from "@pollen-ml/model-runtime";
 import { type Tensor, toRaw } from "@pollen-ml/tensor-serialization";
 import type { ServedResponse, WireRequest } from "../../protocol/messages.js";
 import { sharedSlice } from "../../protocol/parameters.js";
@@ -49,7 +49,7 @@ export class Extensions {
 
   #finish(model: Model, { outputParameters = {} }: WireRequest, response: InferResponse): ServedResponse {
     const outputs: Record<string, Tensor> = { ...response.outputs };
-    const sharedOutputs: Record<string, Parameters> = {};
+    const sharedOutputs = new Set<string>();
     for (const [name, parameters] of Object.entries(outputParameters)) {
       if (!outputs[name]) continue;
       if (parameters.classification) {
@@ -67,7 +67,7 @@ export class Extensions {
         throw tensorError({ role: "output", name }, problem, "INTERNAL");
       }
       this.#memory.write(slice, bytes);
-      sharedOutputs[name] = { shared_memory_region: slice.region, shared_memory_byte_size: bytes.length };
+      sharedOutputs.add(name);
     }
     return { outputs, parameters: response.parameters, sharedOutputs };
   }

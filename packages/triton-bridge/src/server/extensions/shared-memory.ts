@@ -102,7 +102,8 @@ function open({ key, offset, byte_size }: RegionStatus): number {
   const entry = fstatSync(file);
   if (entry.isFile() && offset + byte_size <= entry.size) return file;
   closeSync(file);
-  throw invalidArgument(
+  throw new PollenError(
+    "INTERNAL",
     `shared memory '${key}' has ${entry.size} bytes, too few for ${byte_size} at offset ${offset}`,
   );
 }

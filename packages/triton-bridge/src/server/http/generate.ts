@@ -1,19 +1,28 @@
 import { once } from "node:events";
 import type { OutgoingHttpHeaders } from "node:http";
-import { PollenError, toPollenError } from "@pollen-ml/core";
+import { invalidArgument, toPollenError } from "@pollen-ml/core";
 import type { InferResponse, Model } from "@pollen-ml/model-runtime";
 import type { FastifyReply } from "fastify";
 import { encodeGenerateResponse } from "../../protocol/generate.js";
 import type { WireRequest } from "../../protocol/index.js";
 
+/** On these routes Triton reports a model's own failure as a bad request. */
+async function* responsesOf(model: Model, request: WireRequest): AsyncIterable<InferResponse> {
+  try {
+    yield* model.stream(request);
+  } catch (cause) {
+    const error = toPollenError(cause);
+    throw error.code === "INTERNAL" ? invalidArgument(error.message, { cause }) : error;
+  }
+}
+
 /** Answers with the model's only response. A decoupled model may be called so if it gives exactly one. */
 export async function generate(model: Model, request: WireRequest, reply: FastifyReply): Promise<string> {
   const responses: InferResponse[] = [];
-  for await (const response of model.stream(request)) if (responses.push(response) > 1) break;
+  for await (const response of responsesOf(model, request)) if (responses.push(response) > 1) break;
   if (responses.length !== 1) {
     const count = responses.length === 0 ? "none" : "several";
-    throw new PollenError(
-      "INTERNAL",
+    throw invalidArgument(
       `generate expects one response, but model '${model.info.name}' gave ${count}; use generate_stream`,
     );
   }
@@ -30,7 +39,7 @@ export async function generateStream(model: Model, request: WireRequest, reply: 
     raw.writeHead(200, reply.getHeaders() as OutgoingHttpHeaders);
   }
   try {
-    for await (const response of model.stream(request)) {
+    for await (const response of responsesOf(model, request)) {
       const event = `data: ${encodeGenerateResponse(model.info, request, response)}\n\n`;
       begin();
       if (!raw.write(event)) await once(raw, "drain", { signal: request.signal });
