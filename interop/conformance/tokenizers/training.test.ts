@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process";
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -82,7 +83,7 @@ test("byte-level BPE learns Hugging Face's exact merges from Japanese", async ()
 });
 
 test.each(["big.txt", "wagahai.txt"])(
-  "Unigram compresses the unseen tenth of %s no more than 1%% worse",
+  "Unigram compresses the unseen tenth of %s no more than one percent worse",
   async (name) => {
     const all = readFileSync(dataPath("text", name), "utf8").split(/(?<=\n)/);
     const unseen = all.filter((_, index) => index % 10 === 0);
@@ -100,3 +101,19 @@ test.each(["big.txt", "wagahai.txt"])(
     expect(count(ours) / count(theirs)).toBeLessThan(1.01);
   },
 );
+
+test("memory follows the distinct words, and not the size of the corpus", () => {
+  const script = `
+    const { Tokenizer } = await import("@pollen-ml/tokenizers");
+    await Tokenizer.fromJSON(process.argv[1]).trainFromFiles(process.argv.slice(2));
+    console.log(process.resourceUsage().maxRSS / 1000);`;
+  const [once, often] = [1, 24].map((copies) => {
+    const parameters = [JSON.stringify(BLANK.BPE.json), ...Array(copies).fill(big)];
+    const options = { cwd: import.meta.dirname };
+    return Number(
+      execFileSync(process.execPath, ["--input-type=module", "-e", script, ...parameters], options),
+    );
+  });
+  console.log(`peak memory: ${once} MB for 6.5 MB of text, and ${often} MB for 156 MB`);
+  expect(often - once).toBeLessThan(100);
+});

@@ -2,8 +2,11 @@ import type { Trainer } from "../trainer.js";
 import { countAlphabet } from "../word-counts.js";
 import { PieceLearner } from "./learner.js";
 
-/** Pruning stops this far above the wanted size, and the least probable of the rest are then left out. */
-const MARGIN = 1.1;
+/**
+ * Pruning stops this far above the wanted size, and the least probable of the rest are then left out. With
+ * Hugging Face's 1.1, unseen Japanese took 1.4% more tokens.
+ */
+const MARGIN = 1.25;
 
 /** Starts from all recurring substrings, and drops the least useful in rounds. */
 export const unigramTrainer: Trainer = ({ options, reserved, alphabet, unkToken }) => {
