@@ -11,8 +11,8 @@ export interface EnsembleInit extends Omit<ModelInfo, "platform"> {
   readonly steps: readonly EnsembleStep[];
 }
 
-/** The tensors of one request, by the ensemble's names. */
-type Flow = Record<string, Tensor | undefined>;
+/** The tensors of one request, by slot. */
+type Flow = (Tensor | undefined)[];
 
 /** An ensemble has no queue of its own to be full. */
 const MAX_IN_FLIGHT = 8192;
@@ -24,6 +24,7 @@ const MAX_IN_FLIGHT = 8192;
 export class EnsembleModel extends BaseModel {
   readonly steps: readonly PlannedStep[];
   readonly #registry: ModelRegistry;
+  readonly #outputs: readonly { readonly spec: TensorInfo; readonly slot: number }[];
   readonly #turns = new Turns();
   readonly #onRegistryChange = () => this.cache?.invalidate();
 
@@ -40,6 +41,13 @@ export class EnsembleModel extends BaseModel {
     checkSteps(info, plan, find);
     super(info);
     this.steps = plan;
+    const links = plan.flatMap(({ outputs }) => outputs);
+    this.#outputs = info.outputs.map((spec) => ({
+      spec,
+      slot:
+        links.find(({ shared }) => shared === spec.name)?.slot ??
+        info.inputs.findIndex(({ name }) => name === spec.name),
+    }));
     this.#registry = registry;
     registry.listeners.add(this.#onRegistryChange);
   }
@@ -54,7 +62,7 @@ export class EnsembleModel extends BaseModel {
     const steps = this.#admit(request);
     const leave = request.sequence && (await this.#turns.enter(sequenceKey(request.sequence)));
     try {
-      yield* this.#branch(steps, { ...request.inputs }, request);
+      yield* this.#branch(steps, this.#flowOf(request), request);
       this.statistics.recordExecution(rowCount(this.info, request), 1, performance.now() - startedAt);
     } finally {
       leave?.();
@@ -86,12 +94,17 @@ export class EnsembleModel extends BaseModel {
     }
   }
 
-  async #runOnce(request: InferRequest): Promise<InferResponse> {
+  #runOnce(request: InferRequest): Promise<InferResponse> {
     const startedAt = performance.now();
-    const flow: Flow = { ...request.inputs };
-    await this.#runSteps(this.#admit(request), flow, request);
-    this.statistics.recordExecution(rowCount(this.info, request), 1, performance.now() - startedAt);
-    return this.#respond(flow);
+    const flow = this.#flowOf(request);
+    return this.#runSteps(this.#admit(request), flow, request, () => {
+      this.statistics.recordExecution(rowCount(this.info, request), 1, performance.now() - startedAt);
+      return this.#respond(flow);
+    });
+  }
+
+  #flowOf({ inputs }: InferRequest): Flow {
+    return this.info.inputs.map(({ name }) => inputs[name]);
   }
 
   /** Runs what comes before the first decoupled step once, and the rest for each response of that step. */
@@ -107,6 +120,7 @@ export class EnsembleModel extends BaseModel {
       steps.filter((step) => step !== source && !later.includes(step)),
       flow,
       request,
+      () => {},
     );
     if (!source) return yield this.#respond(flow);
 
@@ -114,35 +128,41 @@ export class EnsembleModel extends BaseModel {
     for await (const { outputs, parameters } of model.stream(stepRequest(source, model, flow, request))) {
       // A response without outputs only reports on the call.
       if (Object.keys(outputs).length === 0) yield { outputs, parameters };
-      else yield* this.#branch(later, collect(source, outputs, { ...flow }), request);
+      else yield* this.#branch(later, collect(source, outputs, [...flow]), request);
     }
   }
 
-  #runSteps(steps: readonly PlannedStep[], flow: Flow, request: InferRequest): Promise<void> {
+  /** Callbacks, because a promise for each tensor would cost more than a small step does in a batch. */
+  #runSteps<T>(
+    steps: readonly PlannedStep[],
+    flow: Flow,
+    request: InferRequest,
+    finish: () => T,
+  ): Promise<T> {
     return new Promise((resolve, reject) => {
       const waitingFor: number[] = [];
       let left = steps.length;
+      const fail = (cause: unknown) => {
+        left = -1;
+        const { code, message } = toPollenError(cause);
+        reject(new PollenError(code, `in ensemble '${this.info.name}', ${message}`, { cause }));
+      };
       const run = (step: PlannedStep, model = this.#registry.find(step.model, step.version)): void => {
-        const fail = (cause: unknown) => {
-          left = -1;
-          const { code, message } = toPollenError(cause);
-          reject(new PollenError(code, `in ensemble '${this.info.name}', ${message}`, { cause }));
-        };
         if (!model) return void this.#acquire(step).then((loaded) => run(step, loaded), fail);
         model.infer(stepRequest(step, model, flow, request)).then(({ outputs }) => {
           collect(step, outputs, flow);
-          if (--left === 0) resolve();
+          if (--left === 0) resolve(finish());
           if (left <= 0) return;
           for (const next of steps)
             if (next.after.includes(step) && --waitingFor[next.index] === 0) run(next);
         }, fail);
       };
-      if (left === 0) resolve();
+      if (left === 0) resolve(finish());
       for (const step of steps) {
-        waitingFor[step.index] = 0;
-        for (const earlier of step.after)
-          if (waitingFor[earlier.index] !== undefined) waitingFor[step.index]++;
-        if (waitingFor[step.index] === 0) run(step);
+        let count = 0;
+        for (const earlier of step.after) if (waitingFor[earlier.index] !== undefined) count++;
+        waitingFor[step.index] = count;
+        if (count === 0) run(step);
       }
     });
   }
@@ -156,8 +176,8 @@ export class EnsembleModel extends BaseModel {
 
   #respond(flow: Flow): InferResponse {
     const outputs: Record<string, Tensor> = {};
-    for (const spec of this.info.outputs) {
-      const tensor = flow[spec.name];
+    for (const { spec, slot } of this.#outputs) {
+      const tensor = flow[slot];
       if (tensor) outputs[spec.name] = fitBatchAxis(tensor, spec);
     }
     return { outputs };
@@ -167,19 +187,19 @@ export class EnsembleModel extends BaseModel {
 /** Each step is routed afresh. A bid is left behind, since it pays for one place in one queue. */
 function stepRequest(step: PlannedStep, { info }: Model, flow: Flow, request: InferRequest): InferRequest {
   const inputs: Record<string, Tensor> = {};
-  for (const [own, shared] of step.inputs) {
-    const tensor = flow[shared];
-    if (tensor) inputs[own] = tensor;
+  for (const { own, slot } of step.inputs) {
+    const tensor = flow[slot];
+    if (!tensor) continue;
+    const spec = info.inputs.find(({ name }) => name === own);
+    inputs[own] = spec ? fitBatchAxis(tensor, spec) : tensor;
   }
-  for (const spec of info.inputs)
-    if (inputs[spec.name]) inputs[spec.name] = fitBatchAxis(inputs[spec.name], spec);
   const { id, parameters, priority, timeoutMicros, sequence, caller, trace, signal } = request;
   const outputs = step.outputNames;
   return { inputs, outputs, id, parameters, priority, timeoutMicros, sequence, caller, trace, signal };
 }
 
 function collect(step: PlannedStep, outputs: InferResponse["outputs"], flow: Flow): Flow {
-  for (const [own, shared] of step.outputs) flow[shared] = outputs[own];
+  for (const { own, slot } of step.outputs) flow[slot] = outputs[own];
   return flow;
 }
 

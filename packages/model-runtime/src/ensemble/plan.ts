@@ -11,20 +11,28 @@ export interface EnsembleStep {
   readonly outputs: Readonly<Record<string, string>>;
 }
 
-type Pairs = readonly (readonly [own: string, shared: string])[];
+/** A tensor by its name in a step's model and in the ensemble, and its place among a request's tensors. */
+export interface Link {
+  readonly own: string;
+  readonly shared: string;
+  readonly slot: number;
+}
 
 export interface PlannedStep {
   readonly index: number;
   readonly model: string;
   readonly version: string;
-  readonly inputs: Pairs;
-  readonly outputs: Pairs;
+  readonly inputs: readonly Link[];
+  readonly outputs: readonly Link[];
   readonly outputNames: readonly string[];
   /** The steps whose outputs it takes. */
   readonly after: readonly PlannedStep[];
 }
 
-/** Orders the steps so that each comes after those it needs, and refuses wiring that could never run. */
+/**
+ * Orders the steps so that each comes after those it needs, and refuses wiring that could never run.
+ * The ensemble's inputs have the first slots.
+ */
 export function planSteps(
   info: Pick<ModelInfo, "inputs" | "outputs">,
   steps: readonly EnsembleStep[],
@@ -38,6 +46,9 @@ export function planSteps(
     }
   }
 
+  const slots = [...sources.keys()];
+  const link = (names: EnsembleStep["inputs"]) =>
+    Object.entries(names).map(([own, shared]) => ({ own, shared, slot: slots.indexOf(shared) }));
   const planned = new Map<EnsembleStep, PlannedStep>();
   function visit(tensor: string, path: readonly EnsembleStep[]): PlannedStep[] {
     if (!sources.has(tensor))
@@ -53,8 +64,8 @@ export function planSteps(
         index: planned.size,
         model: step.model,
         version: step.version ?? "",
-        inputs: Object.entries(step.inputs),
-        outputs: Object.entries(step.outputs),
+        inputs: link(step.inputs),
+        outputs: link(step.outputs),
         outputNames: Object.keys(step.outputs),
         after,
       });
@@ -69,7 +80,7 @@ export function planSteps(
 
 /** The steps that these outputs need, in order. */
 export function stepsFor(plan: readonly PlannedStep[], outputs: readonly string[]): PlannedStep[] {
-  const needed = new Set(plan.filter((step) => step.outputs.some(([, shared]) => outputs.includes(shared))));
+  const needed = new Set(plan.filter((step) => step.outputs.some(({ shared }) => outputs.includes(shared))));
   for (const step of needed) for (const earlier of step.after) needed.add(earlier);
   return plan.filter((step) => needed.has(step));
 }
@@ -94,7 +105,7 @@ export function checkSteps(
   const uses = new Map<string, Use>(
     [...info.inputs, ...info.outputs].map((tensor) => [tensor.name, { owner: info, tensor }]),
   );
-  function connect(owner: ModelInfo, role: "inputs" | "outputs", [own, shared]: Pairs[number]): void {
+  function connect(owner: ModelInfo, role: "inputs" | "outputs", { own, shared }: Link): void {
     const tensor = owner[role].find(({ name }) => name === own);
     if (!tensor) {
       const names = owner[role].map(({ name }) => name);
@@ -113,10 +124,10 @@ export function checkSteps(
   for (const step of plan) {
     const model = find(step);
     if (!model) continue;
-    for (const pair of step.inputs) connect(model, "inputs", pair);
-    for (const pair of step.outputs) connect(model, "outputs", pair);
+    for (const link of step.inputs) connect(model, "inputs", link);
+    for (const link of step.outputs) connect(model, "outputs", link);
     const missing = model.inputs.find(
-      ({ name, optional }) => !optional && !step.inputs.some(([own]) => own === name),
+      ({ name, optional }) => !optional && !step.inputs.some(({ own }) => own === name),
     );
     if (missing) throw invalidArgument(`step '${model.name}' does not map its input '${missing.name}'`);
     if (model.maxBatchSize > 0 && model.maxBatchSize < info.maxBatchSize) {

@@ -8,7 +8,7 @@ export function labelsOf(registry: ModelRegistry, model: Model, output: string):
   const own = declarations.get(model)?.labels.get(output);
   if (own || !(model instanceof EnsembleModel)) return own ?? [];
   for (const step of model.steps) {
-    const [name] = step.outputs.find(([, shared]) => shared === output) ?? [];
+    const name = step.outputs.find(({ shared }) => shared === output)?.own;
     const source = name && registry.find(step.model, step.version);
     if (source) return labelsOf(registry, source, name);
   }
