@@ -113,6 +113,7 @@ export async function startTriton(repository: string, args: string[] = []): Prom
     [
       `--model-repository=${repository}`,
       `--backend-directory=${backends}`,
+      `--cache-directory=${join(install, "caches")}`,
       "--http-address=127.0.0.1",
       `--http-port=${httpPort}`,
       "--grpc-address=127.0.0.1",
