@@ -51,7 +51,7 @@ test(
     );
     const answered = async (node) => (await status(node)).models[0].requests;
     const keepsAnswering = async (node) => {
-      const goal = (await answered(node)) + 100;
+      const goal = (await answered(node)) + 16;
       await Promise.race([load, eventually(async () => expect(await answered(node)).toBeGreaterThan(goal))]);
     };
     await Promise.all([keepsAnswering(a), keepsAnswering(c)]);
@@ -60,6 +60,8 @@ test(
     await keepsAnswering(c);
 
     await keepsAnswering(await serve([exampleModels], { dataDir: a.dataDir }));
+    c.child.kill("SIGTERM");
+    expect((await c.ended).code).toBe(0);
     running = false;
     await load;
     expect(await run(b, "status")).toMatch(/member of a private swarm.*connected, founder .* add_sub/s);

@@ -85,8 +85,8 @@ export async function joining(): Promise<void> {
 
   const members = [founder, await node(EXAMPLES, "--join", invite), await node(EXAMPLES, "--join", invite)];
   await sleep(2000);
-  // One round of announcements.
-  const [before, ms] = [members.map(cpuMs), 20_000 * SECONDS];
+  // Three rounds of announcements, and the collections with which V8 shrinks an idle heap.
+  const [before, ms] = [members.map(cpuMs), 60_000 * SECONDS];
   await sleep(ms);
   const percent = Math.max(...members.map((member, index) => (100 * (cpuMs(member) - before[index])) / ms));
   row("the busiest of three idle nodes", "% of a core", percent, atMost(percent, 1));

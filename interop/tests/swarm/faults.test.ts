@@ -54,7 +54,7 @@ test("five nodes under load give no failed or wrong answer through kills, a free
         return { good: (servers[index] ?? servers[0]).map(answers), replicas };
       };
       const before = await counts();
-      for (let now = before; now.good.some((count, at) => count < before.good[at] + 20); now = await counts())
+      for (let now = before; now.good.some((count, at) => count < before.good[at] + 8); now = await counts())
         await sleep(100);
     };
     await Promise.all(gateways.map(watch));

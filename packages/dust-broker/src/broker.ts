@@ -42,7 +42,8 @@ const DRAIN_MS = 30_000;
 export class DustBroker {
   /** The healthy models, by id. */
   offered: ReadonlyMap<string, ServedModel> = new Map();
-  announcement: Announcement = { issuedAt: 0, offers: [] };
+  /** Sent even when it is empty, since peers may still hold that of an earlier run. */
+  announcement: Announcement = { issuedAt: Date.now(), offers: [] };
   readonly #peer: Peer;
   readonly #options: BrokerOptions;
   readonly #announcer: Announcer;
@@ -152,7 +153,6 @@ export class DustBroker {
   }
 
   async #tell(peerId: string): Promise<void> {
-    if (this.announcement.issuedAt === 0) return;
     await PollenDirectory.getStub(this.#peer, peerId).rpc_announce(this.announcement, GREETING);
   }
 
