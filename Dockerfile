@@ -3,7 +3,7 @@ FROM node:24-bookworm AS build
 ENV ONNXRUNTIME_NODE_INSTALL=skip
 WORKDIR /pollen
 COPY . .
-RUN npm ci && npm run build && npm prune --omit=dev
+RUN npm ci && npm prune --omit=dev
 
 FROM node:24-bookworm-slim
 COPY --from=build /pollen /pollen

@@ -21,6 +21,7 @@ jobs:
           node-version: ${{ matrix.node }}
       - run: npm install --global npm@11
       - run: npm test
+      - run: npm run test:install
 
   # The steps of .ci/run but the conformance suite, whose data is kept outside the repository.
   peers:
