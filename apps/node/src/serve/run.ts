@@ -17,6 +17,8 @@ export async function serve(options: ServeOptions): Promise<void> {
   const stops: (() => unknown)[] = [];
   const { signal } = stopping;
   for (const name of ["SIGINT", "SIGTERM"]) process.on(name, () => stopping.abort());
+  // A log whose reader has gone is no reason to stop, and there is nowhere left to report it.
+  for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
   // Left alone, this would end the workers mid-run, which aborts the process and every request in it.
   process.on("uncaughtException", (error) => {
     log.fatal(error.stack ?? messageOf(error));
