@@ -27,6 +27,10 @@ const program = new Command("pollen")
   .addCommand(tokenizerCommand())
   .addCommand(jobCommand());
 
+// Compose files and systemd units leave a variable empty to mean that it is not set.
+for (const [name, value] of Object.entries(process.env))
+  if (name.startsWith("POLLEN_") && value === "") delete process.env[name];
+
 try {
   await withExample(program, "pollen serve sentence-transformers/all-MiniLM-L6-v2").parseAsync();
 } catch (error) {

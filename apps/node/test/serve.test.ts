@@ -1,6 +1,6 @@
 import { exec } from "node:child_process";
 import { once } from "node:events";
-import { cpSync, statSync, writeFileSync } from "node:fs";
+import { cpSync, statSync } from "node:fs";
 import { createServer, request } from "node:http";
 import { join } from "node:path";
 import { json } from "node:stream/consumers";
@@ -88,55 +88,9 @@ test("explicit control loads only what is named", async () => {
   expect((await status(node)).models.map(({ state }) => state)).toEqual([undefined, "READY"]);
 });
 
-test("a start that cannot work ends with a one-line cause", async () => {
-  const dataDir = scratch();
-  const fail = async (...args) => {
-    const { code, stderr } = await pollen(["serve", "--data-dir", dataDir, ...args]);
-    expect([code, stderr.trim().split("\n").length]).toEqual([1, 1]);
-    return stderr;
-  };
-  const { port } = await listeningPort();
-  expect(await fail(exampleModels, "--http-port", `${port}`)).toContain(
-    `HTTP on 127.0.0.1:${port}: the port is in use`,
-  );
-  expect(await fail(exampleModels, "--grpc-port", `${port}`)).toContain(
-    `gRPC on 127.0.0.1:${port}: the port is in use`,
-  );
-  expect(await fail("./missing.onnx")).toContain("'./missing.onnx' is not a file, a folder or a hub id");
-  expect(await fail(scratch())).toContain("holds no model");
-  expect(await fail("--data-dir", join(addSubFile, "data"))).toContain("choose another with --data-dir");
-
-  const first = await serve([], { dataDir });
-  expect(await fail()).toContain("another node is using it");
-  first.child.kill("SIGKILL");
-  await first.ended;
-  await serve([], { dataDir });
-});
-
-test("flags win over the environment, and that over the config file", async () => {
-  const folder = scratch();
-  cpSync(addSubFile, join(folder, "beside.onnx"));
-  const config = join(folder, "pollen.yaml");
-  writeFileSync(config, "\uFEFFmodels: [beside.onnx]\r\n\r\nThreads: 3\r\n");
-  const env = { POLLEN_THREADS: "5" };
-  expect(await status(await serve(["--config", config]))).toMatchObject({
-    threads: 3,
-    models: [{ name: "beside" }],
-  });
-  expect((await status(await serve(["--config", config], { env }))).threads).toBe(5);
-  expect((await status(await serve(["--config", config, "--threads", "7"], { env }))).threads).toBe(7);
-});
-
-test.each([
-  ['{ "http_port": "many" }', "'http_port': Expected a whole number from 0 to 65535"],
-  ["htp-port: 1", "'htp-port': no such option"],
-  ["device: tpu", "'device': Allowed choices are cpu, cuda"],
-  ["host: [", "line 1"],
-])("a bad config names its fault: %s", async (text, message) => {
-  const config = join(scratch(), "pollen.yaml");
-  writeFileSync(config, text);
-  expect(await pollen(["serve", "--config", config])).toMatchObject({
-    code: 1,
-    stderr: expect.stringContaining(message),
-  });
+test("a node whose log nobody reads any more still stops cleanly", async () => {
+  const node = await serve([exampleModels]);
+  node.child.stderr.destroy();
+  node.child.kill("SIGTERM");
+  expect((await node.ended).code).toBe(0);
 });

@@ -36,6 +36,7 @@ class CommandWithEnvironment extends Command {
 export function serveCommand(): Command {
   const command = new CommandWithEnvironment("serve")
     .description("serve models until stopped")
+    .configureOutput({ outputError: (text, write) => write(text.replace("\n(Did", " (Did")) })
     .argument(
       "[models...]",
       "hub ids (owner/name[@revision]), model folders, .onnx files or Triton repositories",

@@ -1,6 +1,8 @@
+import { once } from "node:events";
 import { existsSync } from "node:fs";
+import { createServer } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
-import { invalidArgument, messageOf } from "@pollen-ml/core";
+import { invalidArgument, messageOf, PollenError } from "@pollen-ml/core";
 import { MEMBERSHIP_FILE, openSwarmPeers } from "./flags.js";
 import type { Member, SwarmContext } from "./member.js";
 import type { SwarmReport } from "./status.js";
@@ -34,6 +36,7 @@ export class NodeSwarm {
       const [member] = await Promise.all([this.connect(), loading]);
       return member.offered();
     }
+    if (options.p2pPort && !this.#starting) await checkCanListen(options.p2pHost, options.p2pPort);
     if (!existsSync(dataDirectory.file(MEMBERSHIP_FILE))) return loading;
     const rejoining = this.connect().catch(
       (error) => signal.aborted || log.error(`cannot rejoin the swarm: ${messageOf(error)}`),
@@ -76,4 +79,15 @@ export class NodeSwarm {
     this.member = member;
     return member;
   }
+}
+
+/** A port that the operator named should fail the start, not the first invite or a rejoin in the background. */
+async function checkCanListen(host: string, port: number): Promise<void> {
+  const server = createServer((socket) => socket.destroy()).listen(port, host);
+  await once(server, "listening").catch((cause) => {
+    const reason =
+      cause.code === "EADDRINUSE" ? "the port is in use; choose another with --p2p-port" : messageOf(cause);
+    throw new PollenError("UNAVAILABLE", `cannot listen for peers on ${host}:${port}: ${reason}`, { cause });
+  });
+  await once(server.close(), "close");
 }
