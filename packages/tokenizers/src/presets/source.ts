@@ -12,7 +12,19 @@ export async function readSource(source: Source, options: DownloadOptions): Prom
 }
 
 export async function readText(source: Source, options: DownloadOptions): Promise<string> {
-  return new TextDecoder().decode(await readSource(source, options));
+  const bytes = await readSource(source, options);
+  try {
+    return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
+  } catch (cause) {
+    const name = source instanceof Uint8Array ? "a file of the tokenizer" : source;
+    throw invalidArgument(`${name} is not UTF-8 text; save it as UTF-8`, { cause });
+  }
+}
+
+/** A token may hold a CR, so a lone one ends lines only in a file that has no LF. */
+export async function readLines(source: Source, options: DownloadOptions): Promise<string[]> {
+  const text = await readText(source, options);
+  return text.split(text.includes("\n") ? /\r?\n/ : "\r");
 }
 
 export function parseJson(text: string, name: string): unknown {

@@ -4,7 +4,7 @@ import type { DownloadOptions } from "../platform/platform.js";
 import { GPT2_PATTERN } from "../pre-tokenizers/byte-level.js";
 import { fromBase64 } from "../text/base64.js";
 import { spellBytes } from "../text/byte-alphabet.js";
-import { readText, type Source } from "./source.js";
+import { readLines, type Source } from "./source.js";
 
 const CONTRACTION = "(?i:'s|'t|'re|'ve|'m|'ll|'d)";
 const LEAD = String.raw`[^\r\n\p{L}\p{N}]?`;
@@ -36,7 +36,7 @@ export async function tiktoken(source: Source, options: TiktokenOptions): Promis
       "a rank file needs the pattern that splits its text, such as TIKTOKEN_PATTERNS.cl100k",
     );
   }
-  const ranks = readRanks(await readText(source, options));
+  const ranks = readRanks(await readLines(source, options));
   const byteLevel = { type: "ByteLevel", add_prefix_space: false, trim_offsets: false, use_regex: false };
   const split = { type: "Split", pattern: { Regex: pattern }, behavior: "Isolated", invert: false };
   return {
@@ -55,9 +55,9 @@ export async function tiktoken(source: Source, options: TiktokenOptions): Promis
 }
 
 /** Each line has a token in base64 and its rank. */
-function readRanks(text: string): Map<string, number> {
+function readRanks(lines: readonly string[]): Map<string, number> {
   const ranks = new Map<string, number>();
-  for (const [index, line] of text.split("\n").entries()) {
+  for (const [index, line] of lines.entries()) {
     if (line.trim() === "") continue;
     const [, token, rank] =
       /^\s*((?:[A-Za-z\d+/]{4})*(?:[A-Za-z\d+/]{2}==|[A-Za-z\d+/]{3}=)?)=?\s+(\d+)\s*$/.exec(line) ?? [];

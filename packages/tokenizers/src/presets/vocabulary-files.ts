@@ -1,6 +1,6 @@
 // The files that came before `tokenizer.json`, read into the fields of its `model`.
 import type { DownloadOptions } from "../platform/platform.js";
-import { parseJson, readText, type Source } from "./source.js";
+import { parseJson, readLines, readText, type Source } from "./source.js";
 
 export type Vocab = Record<string, number>;
 
@@ -17,17 +17,19 @@ export function isSource(value: unknown): value is Source {
 
 export async function readBpeFiles(files: BpeFiles): Promise<{ vocab: Vocab; merges: unknown }> {
   const { vocab = {}, merges = files.vocab ? undefined : [] } = files;
-  const lines = isSource(merges) ? (await readText(merges, files)).split(/\r?\n/) : undefined;
+  const lines = isSource(merges) ? await readLines(merges, files) : undefined;
   return {
     vocab: isSource(vocab) ? (parseJson(await readText(vocab, files), "vocab.json") as Vocab) : vocab,
-    merges: lines?.filter((line) => line !== "") ?? merges,
+    merges:
+      lines?.map((line) => (line.endsWith(" ") ? line.trimEnd() : line)).filter((line) => line !== "") ??
+      merges,
   };
 }
 
 /** `vocab.txt`, in which a token's id is its line. */
 export async function readVocabLines(vocab: Source | Vocab, options: DownloadOptions): Promise<Vocab> {
   if (!isSource(vocab)) return vocab;
-  const lines = (await readText(vocab, options)).split("\n");
+  const lines = await readLines(vocab, options);
   if (lines.at(-1) === "") lines.pop();
   return Object.fromEntries(lines.map((line, id) => [line.replace(/\p{White_Space}+$/u, ""), id]));
 }
