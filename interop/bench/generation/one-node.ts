@@ -87,11 +87,12 @@ export async function besideLlamaCpp(precision: (typeof PRECISIONS)[number]): Pr
   const ownRows = [];
   for (const [name, tasks] of Object.entries(TASKS)) {
     const [drafted, plain] = await race(
-      [pollenAt(running, {}), pollenAt(running, { draft: false })],
+      [pollenAt(running, { draft: true }), pollenAt(running, { draft: false })],
       tasks.map(asChat),
       96,
     );
     const changed = drafted.filter(({ text }, index) => text !== plain[index].text).length;
+    if (precision === "fp32") assert.equal(changed, 0);
     const ours = overallRate(drafted);
     const isFitting = tasks === TASKS["rewriting and extraction"];
     ownRows.push({

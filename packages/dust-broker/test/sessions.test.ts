@@ -51,7 +51,7 @@ function toySpan(from, to, { stepMs = 1, weights } = {}) {
 }
 
 /** A peer for each span, and a caller. One that is `far` measures round trips long enough for relays. */
-async function startSwarm(spans, { far = false, local } = {}) {
+async function startSwarm(spans, { far = false, ...options } = {}) {
   const servers = [];
   for (const span of spans) servers.push(await startBroker([span], servers[0]));
   const slowMeasures = (request, { method }, next) =>
@@ -69,7 +69,7 @@ async function startSwarm(spans, { far = false, local } = {}) {
   const earned = new Map();
   const onServed = (peerId, rows) => earned.set(peerId, (earned.get(peerId) ?? 0) + rows);
   const chain = new LayerChain(infoOf(0, TOTAL), {
-    local,
+    ...options,
     swarm: () => ({ peer, routes: client.routes, onServed }),
   });
 
@@ -131,6 +131,18 @@ describe.each([{ far: false }, { far: true }])("a chain %o", (settings) => {
     await step([11]);
     await eventually(() => expect(spans.map(({ caches }) => caches.size)).toEqual([0, 1, 1]));
   });
+});
+
+test.each([
+  [false, [4, 4, 1, 1]],
+  [true, [4, 3, 1, 1, 1]],
+])("with replaysSteps %s, a dropped cache is rebuilt in steps of %o", async (replaysSteps, sizes) => {
+  const span = toySpan(0, 6);
+  const { step, begin } = await startSwarm([span], { replaysSteps });
+  await begin();
+  span.caches.clear();
+  await step([10]);
+  expect(span.steps.slice(4).map(({ inputs }) => inputs.hidden_states.shape[0])).toEqual(sizes);
 });
 
 test("a frozen peer is left for a spare", async () => {

@@ -23,7 +23,11 @@ export async function openLanguageModel(
     let decoder: Model = span;
     if (layers.to - layers.from < total) {
       const { LayerChain } = await import("@pollen-ml/dust-client");
-      decoder = new LayerChain(model.decoderInfo, { local: span, swarm: () => context.swarm().member });
+      decoder = new LayerChain(model.decoderInfo, {
+        local: span,
+        replaysSteps: !model.isExact,
+        swarm: () => context.swarm().member,
+      });
     }
     span.dependent = await model.generator(decoder);
     return [span.dependent, span];

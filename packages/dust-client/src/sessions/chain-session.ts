@@ -11,6 +11,7 @@ export interface ChainContext extends Omit<HopContext, "canReplace"> {
   readonly layers: LayerRange;
   /** The most rows in a step. */
   readonly maxRows: number;
+  readonly replaysSteps: boolean;
   spans(): readonly Span[];
 }
 
@@ -19,6 +20,7 @@ const MAX_FAILURES = 8;
 /** A relay sends its rows twice, so it is for steps that wait on distance rather than on bandwidth. */
 const MAX_RELAYED_ROWS = 32;
 const MIN_RELAYED_ROUND_TRIP_MS = 2;
+const MAX_STEPWISE_REPLAY_MS = 30_000;
 
 /** One sequence on a chain of spans. It keeps what each was given, and so can carry on without any of them. */
 export class ChainSession {
@@ -116,17 +118,28 @@ export class ChainSession {
 
   /** Brings each span's cache, and the history of the span after it, up to `position`. */
   async #replay(position: number, { priority, signal }: InferRequest): Promise<void> {
-    const { maxRows, layers } = this.#context;
+    const { layers } = this.#context;
     for (const [index, hop] of this.#hops.entries()) {
       const exitLayer = this.#exitLayer(index);
       const next = exitLayer < layers.total ? this.#historyAt(exitLayer) : undefined;
-      for (let start = Math.min(hop.length, next?.length ?? position); start < position; start = hop.length) {
-        const rows = this.#historyAt(hop.span.layers.from).read(start, Math.min(position, start + maxRows));
+      let start = Math.min(hop.length, next?.length ?? position);
+      for (const end of start < position ? this.#replayEnds(hop, start, position) : []) {
+        const rows = this.#historyAt(hop.span.layers.from).read(start, end);
         const [rowCount] = rows.shape;
         const { outputs } = await hop.step({ position: start, exitLayer, rows, rowCount, priority, signal });
-        if (next && next.length < start + rowCount) next.write(start, outputs.hidden_states);
+        if (next && next.length < end) next.write(start, outputs.hidden_states);
+        start = end;
       }
     }
+  }
+
+  /** Where to cut a replay into steps. */
+  #replayEnds({ span }: Hop, start: number, position: number): number[] {
+    const { maxRows, replaysSteps } = this.#context;
+    const original = this.#historyAt(0).endsAfter(start);
+    if (replaysSteps && original.length * span.costMs <= MAX_STEPWISE_REPLAY_MS) return original;
+    const length = Math.ceil((position - start) / maxRows);
+    return Array.from({ length }, (_, step) => Math.min(position, start + (step + 1) * maxRows));
   }
 
   async #pass(request: InferRequest, position: number, first: Tensor): Promise<InferResponse> {

@@ -20,6 +20,11 @@ export class History {
     this.length = position + rows.shape[0];
   }
 
+  /** Where the writes that reach past `position` ended. */
+  endsAfter(position: number): number[] {
+    return this.#parts.map(({ start, rows }) => start + rows.shape[0]).filter((end) => end > position);
+  }
+
   read(from: number, to: number): Tensor {
     const overlapping = this.#parts.filter(({ start, rows }) => start < to && start + rows.shape[0] > from);
     return concatenate(overlapping.map(({ start, rows }) => slice(rows, from - start, to - start)));

@@ -26,6 +26,11 @@ export interface ChainSwarm {
 export interface LayerChainOptions {
   /** This node's own layers. */
   readonly local?: Model;
+  /**
+   * Replays rows in the steps in which they first came, if that takes under 30 s, rather than in the fewest.
+   * For layers whose results depend on how their rows are grouped.
+   */
+  readonly replaysSteps?: boolean;
   /** Asked at each choice of a chain, so the swarm may be joined later. */
   readonly swarm: () => ChainSwarm | undefined;
 }
@@ -37,16 +42,18 @@ export interface LayerChainOptions {
 export class LayerChain extends BaseModel {
   readonly #layers: LayerRange;
   readonly #swarm: LayerChainOptions["swarm"];
+  readonly #replaysSteps: boolean;
   readonly #local: readonly Span[];
   readonly #remote = new WeakMap<Replica, Span>();
   readonly #sessions = new Map<string, ChainSession>();
 
   /** `info` is that of a span with every layer. */
-  constructor(info: ModelInfo, { local, swarm }: LayerChainOptions) {
+  constructor(info: ModelInfo, { local, swarm, replaysSteps = false }: LayerChainOptions) {
     super(info);
     if (!info.layers) throw invalidArgument(`model '${info.name}' is not made of layers`);
     this.#layers = info.layers;
     this.#swarm = swarm;
+    this.#replaysSteps = replaysSteps;
     this.#local = local?.info.layers ? [new Span(local.info.layers, new Replica(local))] : [];
   }
 
@@ -75,6 +82,7 @@ export class LayerChain extends BaseModel {
     return new ChainSession({
       layers: this.#layers,
       maxRows: this.info.maxBatchSize,
+      replaysSteps: this.#replaysSteps,
       caller,
       spans: () => [...this.#local, ...this.#remoteSpans()],
       onServed: (peerId, rows) => this.#swarm()?.onServed?.(peerId, rows),

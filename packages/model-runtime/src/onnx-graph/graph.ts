@@ -66,6 +66,12 @@ export class OnnxGraph {
     this.#outputs.push(valueInfoMessage(name, dtype, shape));
   }
 
+  /** Exposes a value whose type the runtime infers, such as a sequence. */
+  inferredOutput(name: string): void {
+    this.#checkDefined(name, "the graph's outputs");
+    this.#outputs.push({ name });
+  }
+
   initializer(name: string, tensor: Tensor | ExternalTensor): string {
     this.#initializers.set(this.#define(name), tensor);
     return name;

@@ -35,8 +35,8 @@ export const GenerationParameters = z.strictObject({
   /** When present, responses have `logprobs`, with this many alternatives for each token. */
   top_logprobs: numeric(SAMPLING.top_logprobs).optional(),
   ignore_eos: z.boolean().default(false),
-  /** Whether to guess tokens from the text so far, and check the guesses together. */
-  draft: z.boolean().default(true),
+  /** Whether to guess tokens from the text so far, and check the guesses together. Default: in fp32. */
+  draft: z.boolean().optional(),
   /** False gives the whole text in one response. */
   stream: z.boolean().default(true),
   /** The cache is kept for a later request of the same caller with the same key. */

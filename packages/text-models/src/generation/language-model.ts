@@ -18,7 +18,7 @@ import { Weights } from "./decoder/weights.js";
 import { SpanModel } from "./span/span-model.js";
 import { spanInfo } from "./span/steps.js";
 import { Generator } from "./text/generator.js";
-import { prepareLanguage } from "./text/language.js";
+import { downloadLanguage, type Language, prepareLanguage } from "./text/language.js";
 
 export interface LanguageModelOptions extends HubOptions, GraphCacheOptions {
   /** The last part of the hub id, or the folder's name, by default. */
@@ -64,6 +64,14 @@ export class LanguageModel {
     return new LanguageModel(files, config, await (await Weights.open(files, true)).identity(), options);
   }
 
+  /**
+   * Whether tokens may be grouped into steps in any way. Quantised layers round their inputs too, which turns a
+   * difference in the last bit into one that can change a close choice.
+   */
+  get isExact(): boolean {
+    return this.#precision === "fp32";
+  }
+
   /** What a chain of spans takes and gives, which is what the span of all layers does. */
   get decoderInfo(): ModelInfo {
     return spanInfo(this.#config, this.#range({ from: 0, to: this.layerCount }));
@@ -86,13 +94,21 @@ export class LanguageModel {
 
   /** The model that takes and gives text. `decoder` is the span of all layers, or a chain of spans. */
   async generator(decoder: Model): Promise<Model> {
-    const language = await prepareLanguage(this.#files);
+    let preparing: Promise<Language> | undefined;
+    const language = () => {
+      preparing ??= prepareLanguage(this.#files);
+      return preparing;
+    };
+    // A node with part of a model may only ever run its layers for others, and then needs no tokenizer in memory.
+    if (decoder instanceof SpanModel) await language();
+    else await downloadLanguage(this.#files);
     return new Generator({
       name: this.name,
       fingerprint: this.weights,
       config: this.#config,
       language,
       decoder,
+      isExact: this.isExact,
     });
   }
 

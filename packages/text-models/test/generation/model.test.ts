@@ -98,6 +98,22 @@ describe("a span", () => {
     await expect(span.infer(intruder)).rejects.toMatchObject({ code: "NOT_FOUND" });
   });
 
+  test("a session that sits out its neighbours' batches keeps its cache, also at a full context", async () => {
+    const { span } = await loadTiny();
+    const tokens = Array.from({ length: CONTEXT }, (_, index) => 2 + ((index * index) % 29));
+    const feed = async (id, length) => {
+      for (let at = 0; at < length; at += 256)
+        await step(span, id, at, tokens.slice(at, Math.min(length, at + 256)));
+    };
+    const next = (id, position) => logitsOf(step(span, id, position, [tokens[position]]));
+    const lengths = { first: 5, between: 63, full: CONTEXT - 1, last: 5 };
+    for (const [id, length] of Object.entries({ ...lengths, alone: CONTEXT })) await feed(id, length);
+    await Promise.all(Object.entries(lengths).map(([id, length]) => next(id, length)));
+    await Promise.all([next("first", 6), next("last", 6)]);
+    expect(await next("full", CONTEXT - 1)).toEqual(near(await next("alone", CONTEXT - 1)));
+    expect(await next("between", 64)).toEqual(near(await next("alone", 64)));
+  });
+
   test("a bad step fails alone", async () => {
     const { span } = await loadTiny();
     const outcomes = await Promise.allSettled([

@@ -29,7 +29,7 @@ describe("quantisers", () => {
     const nibble = (bytes, i) => (bytes[i >> 1] >> (4 * (i & 1))) & 15;
     const errors = { searched: 0, plain: 0 };
     for (const weights of fc.sample(rows, seeded)) {
-      const { levels, scales, zeroPoints } = quantizeTo4Bits(weights, new Float32Array(3 * BLOCK).fill(1));
+      const { levels, scales, zeroPoints } = quantizeTo4Bits(weights, 3 * BLOCK);
       for (const [i, weight] of weights.entries()) {
         const block = blockOf(i);
         const zero = nibble(zeroPoints, block < 3 ? block : block + 1);
@@ -43,7 +43,7 @@ describe("quantisers", () => {
 
   test("a block of zeros stays zero", () => {
     const zeros = new Float32Array(BLOCK);
-    expect([...quantizeTo8Bits(zeros).scales, ...quantizeTo4Bits(zeros, zeros).scales]).toEqual([0, 0]);
+    expect([...quantizeTo8Bits(zeros).scales, ...quantizeTo4Bits(zeros, BLOCK).scales]).toEqual([0, 0]);
   });
 });
 
@@ -86,12 +86,9 @@ describe("sampling", () => {
 describe("the attention cache", () => {
   const shape = { parts: 2, keyHeads: 2, headWidth: 2, contextLength: 4096 };
   const BYTES_PER_TOKEN = 32;
-  const cellsOf = (batch, tokens, value) =>
-    [0, 1].flatMap((part) =>
-      batch.flatMap((index) =>
-        [0, 1].flatMap((head) => tokens.flatMap((token) => [value(index, token), 2 * part + head])),
-      ),
-    );
+  /** Where each part and head of a row keeps its tokens. */
+  const headsOf = ({ parts, capacity }, row) =>
+    parts.flatMap((part) => [0, 1].map((head) => part.subarray((2 * row + head) * capacity * 2)));
 
   test("keeps each session's rows through any batches, rewinds and closes", () => {
     const action = fc.record({
@@ -108,21 +105,25 @@ describe("the attention cache", () => {
         const cache = new AttentionCache(shape, 2 ** 24);
         const expected = new Map();
         for (const [turn, { ids, tokens, rewind, closes }] of actions.entries()) {
-          const kept = ids.map((id) => (expected.get(id) ?? []).slice(0, -rewind || undefined));
+          const kept = ids.map((id) => (expected.get(id) ?? []).slice(0, -2 * rewind || undefined));
           const { slab, rows } = cache.place(
-            ids.map((session, index) => ({ session, position: kept[index].length, tokens })),
+            ids.map((session, index) => ({ session, position: kept[index].length / 2, tokens })),
           );
-          const value = (index, token) => 10_000 * turn + 1000 * index + token;
-          const added = [...Array(tokens).keys()];
-          const additions = Float32Array.from(cellsOf([...ids.keys()], added, value));
-          for (const [index, row] of rows.entries()) slab.append(row, tokens, additions, index);
           for (const [index, row] of rows.entries()) {
-            const values = [...kept[index], ...added.map((token) => value(index, token))];
-            expected.set(ids[index], values);
-            const read = (part, head) =>
-              slab.parts[part].subarray((2 * row + head) * slab.capacity * 2).subarray(0, 2 * values.length);
-            const stored = [0, 1].flatMap((part) => [0, 1].flatMap((head) => [...read(part, head)]));
-            expect(stored.join()).toBe(cellsOf([0], values, (_, cell) => cell).join());
+            const added = Array.from(
+              { length: 2 * tokens },
+              (_, cell) => 10_000 * turn + 1000 * index + cell,
+            );
+            const cells = [...kept[index], ...added];
+            for (const [number, head] of headsOf(slab, row).entries()) {
+              head.set(
+                added.map((cell) => cell + number / 4),
+                kept[index].length,
+              );
+              expect(cells.every((cell, at) => head[at] === cell + number / 4)).toBe(true);
+            }
+            slab.tenants[row].length = cells.length / 2;
+            expected.set(ids[index], cells);
           }
           if (closes && expected.delete(ids[0])) cache.close(ids[0]);
         }
@@ -130,7 +131,7 @@ describe("the attention cache", () => {
         expect(cache.usage).toMatchObject({ sessions: 0, bytes: 0 });
       },
     );
-    fc.assert(property, { ...seeded, numRuns: 30 });
+    fc.assert(property, { ...seeded, numRuns: 100 });
   });
 
   test("refuses what is over its budget, and drops only idle sessions to make room", ({ onTestFinished }) => {
@@ -139,7 +140,7 @@ describe("the attention cache", () => {
     const cache = new AttentionCache(shape, 128 * BYTES_PER_TOKEN);
     const place = (session, tokens, position = 0) => cache.place([{ session, position, tokens }]);
     expect(() => place("a", 129)).toThrow(/--cache-memory/);
-    place("a", 64).slab.append(0, 1, new Float32Array(8), 0);
+    place("a", 64).slab.tenants[0].length = 1;
     place("b", 64);
     expect(() => place("c", 1)).toThrow(/cache is full/);
     vi.advanceTimersByTime(5000);

@@ -7,7 +7,7 @@ import { Operators } from "./operators.js";
 import type { Weights } from "./weights.js";
 
 /** Raise it with any change to the graph or the quantisers, so that cached graphs are built again. */
-export const DECODER_GRAPH_VERSION = 1;
+export const DECODER_GRAPH_VERSION = 2;
 
 export interface SpanRecipe extends Layers {
   readonly config: DecoderConfig;
@@ -41,7 +41,6 @@ class SpanBuilder {
   readonly #operators: Operators;
   readonly #recipe: SpanRecipe;
   readonly #config: DecoderConfig;
-  readonly #additions: string[] = [];
   #angles: readonly string[] = [];
 
   constructor(graph: OnnxGraph, operators: Operators, recipe: SpanRecipe) {
@@ -54,10 +53,10 @@ class SpanBuilder {
   async build(): Promise<void> {
     const graph = this.#graph;
     const { from, to } = this.#recipe;
-    const { keyHeads, headWidth, frequencies, contextLength, layers } = this.#config;
+    const { frequencies, contextLength, layers } = this.#config;
     graph.input(GRAPH.lastPositions, "INT32", ["batch"]);
     graph.input(GRAPH.longest, "INT32", []);
-    graph.input(GRAPH.positions, "INT64", ["batch", keyHeads, "tokens", 1]);
+    graph.inferredOutput(graph.nodeWithOutputs("SequenceEmpty", [], [GRAPH.stopper])[0]);
     this.#angles = [
       await this.#operators.angles("cos", frequencies, contextLength),
       await this.#operators.angles("sin", frequencies, contextLength),
@@ -72,8 +71,6 @@ class SpanBuilder {
     const output = graph.node("Add", stream);
     if (to === layers.length) await this.#head(output);
     else this.#exposeHidden(to, output);
-    const additions = graph.node("Concat", this.#additions, { axis: 0 });
-    graph.output(GRAPH.additions, "FP32", [-1, keyHeads, "tokens", headWidth], additions);
   }
 
   async #input(): Promise<string> {
@@ -96,7 +93,7 @@ class SpanBuilder {
       [`${module}.normed`, "", "", `${module}.sum`],
       { epsilon: { float: this.#config.normEpsilon } },
     );
-    return { normed, residual, gains: gains.data };
+    return { normed, residual };
   }
 
   async #attend(stream: Stream, layer: number): Promise<Stream> {
@@ -105,7 +102,7 @@ class SpanBuilder {
     const { width, heads, keyHeads, headWidth, bias, layers } = this.#config;
     const { window, rotary } = layers[layer];
     const module = `model.layers.${layer}.self_attn`;
-    const { normed, residual, gains } = await this.#norm(stream, `model.layers.${layer}.input_layernorm`);
+    const { normed, residual } = await this.#norm(stream, `model.layers.${layer}.input_layernorm`);
     if (layer > from) this.#exposeHidden(layer, residual);
 
     const modules = [
@@ -118,15 +115,14 @@ class SpanBuilder {
       inputs: width,
       bias: bias.qkv,
       precision,
-      gains,
     });
-    const cache = [0, 1].map((kind) =>
-      graph.input(GRAPH.cache(2 * (layer - from) + kind), "FP32", ["batch", keyHeads, "capacity", headWidth]),
-    );
+    const parts = [0, 1].map((kind) => 2 * (layer - from) + kind);
+    const cacheShape = ["batch", keyHeads, "capacity", headWidth];
+    const cache = parts.map((part) => graph.input(GRAPH.cache(part), "FP32", cacheShape));
     const [attended, ...grownCache] = graph.nodeWithOutputs(
       "com.microsoft.GroupQueryAttention",
       [qkv, "", "", ...cache, GRAPH.lastPositions, GRAPH.longest, ...(rotary ? this.#angles : [])],
-      3,
+      [`${module}.attended`, ...parts.map(GRAPH.grownCache)],
       {
         num_heads: heads,
         kv_num_heads: keyHeads,
@@ -134,9 +130,7 @@ class SpanBuilder {
         local_window_size: window ?? -1,
       },
     );
-    // Node's binding borrows inputs but copies outputs, so only the new rows leave the graph.
-    for (const grown of grownCache)
-      this.#additions.push(graph.node("GatherND", [grown, GRAPH.positions], { batch_dims: 2 }));
+    for (const grown of grownCache) graph.output(grown, "FP32", cacheShape);
     const update = await this.#operators.linear(attended, {
       modules: [[`${module}.o_proj`, width]],
       inputs: heads * headWidth,
@@ -149,14 +143,13 @@ class SpanBuilder {
   async #feedForward(stream: Stream, layer: number): Promise<Stream> {
     const { width, feedForwardWidth } = this.#config;
     const module = `model.layers.${layer}`;
-    const { normed, residual, gains } = await this.#norm(stream, `${module}.post_attention_layernorm`);
+    const { normed, residual } = await this.#norm(stream, `${module}.post_attention_layernorm`);
     const common = { bias: this.#config.bias.feedForward, precision: this.#recipe.precision };
     const widen = (name: string) =>
       this.#operators.linear(normed, {
         ...common,
         modules: [[`${module}.mlp.${name}`, feedForwardWidth]],
         inputs: width,
-        gains,
       });
     // With an alpha of 1 this is SiLU.
     const gate = this.#graph.node("com.microsoft.QuickGelu", [await widen("gate_proj")], {

@@ -6,14 +6,14 @@ export const GRAPH = {
   lastPositions: "last_positions",
   /** The highest of those, plus one. */
   longest: "longest",
-  /** [batch, key heads, tokens, 1]: the position of each token. */
-  positions: "positions",
   /** [rows]: the tokens, counted across the batch, whose logits are wanted. */
   predicted: "predicted",
   /** [batch, key heads, capacity, head width]: the keys of the span's first layer, its values, and so on. */
   cache: (part: number) => `cache.${part}`,
-  /** [parts × batch, key heads, tokens, head width]: what the step adds to the cache. */
-  additions: "additions",
+  /** The same with the step's tokens. Given the same memory, attention writes only those. */
+  grownCache: (part: number) => `grown_cache.${part}`,
+  /** The first output, and not a tensor. See `runInPlace`. */
+  stopper: "stopper",
   /** The input of a layer. */
   hidden: (layer: number) => `hidden.${layer}`,
   logits: "logits",

@@ -11,8 +11,6 @@ export interface Linear {
   readonly inputs: number;
   readonly bias: boolean;
   readonly precision: WeightPrecision;
-  /** What each input has just been multiplied by, which says how much an error in its weights matters. */
-  readonly gains?: Float32Array;
 }
 
 /** Lets the kernel round its other operand to 8 bits as well, and multiply in integers. */
@@ -81,7 +79,7 @@ export class Operators {
   }
 
   async #multiplyQuantized(input: string, name: string, outputs: number, linear: Linear): Promise<string> {
-    const { inputs, precision, gains } = linear;
+    const { inputs, precision } = linear;
     if (inputs % BLOCK !== 0) {
       throw new PollenError("UNSUPPORTED", `${precision} needs widths that ${BLOCK} divides, not ${inputs}`);
     }
@@ -90,9 +88,8 @@ export class Operators {
     const levels = this.#file.reserve("UINT8", [outputs, blocks, (BLOCK * bits) / 8]);
     const scales = this.#file.reserve("FP32", [outputs, blocks]);
     const zeroPoints = bits === 4 ? this.#file.reserve("UINT8", [outputs, Math.ceil(blocks / 2)]) : undefined;
-    const importance = Float32Array.from({ length: inputs }, (_, i) => (gains?.[i] ?? 1) ** 2 + 1e-6);
     for await (const rows of this.#rows(linear)) {
-      const quantized = bits === 8 ? quantizeTo8Bits(rows) : quantizeTo4Bits(rows, importance);
+      const quantized = bits === 8 ? quantizeTo8Bits(rows) : quantizeTo4Bits(rows, inputs);
       await levels.append(quantized.levels);
       await scales.append(quantized.scales);
       if (quantized.zeroPoints) await zeroPoints?.append(quantized.zeroPoints);

@@ -27,10 +27,9 @@ const TRIED_STEPS = [14.4, 14.8, 15.2, 15.6, 16, 16.5];
 
 /**
  * Tries several grids on each block, and keeps the one with the least squared error once its scale has been
- * fitted. `importance` weighs the error in each column.
+ * fitted.
  */
-export function quantizeTo4Bits(weights: Float32Array, importance: Float32Array): QuantizedRows {
-  const columns = importance.length;
+export function quantizeTo4Bits(weights: Float32Array, columns: number): QuantizedRows {
   const rowBlocks = columns / BLOCK;
   const rowZeroBytes = Math.ceil(rowBlocks / 2);
   const levels = new Uint8Array(weights.length / 2);
@@ -38,7 +37,7 @@ export function quantizeTo4Bits(weights: Float32Array, importance: Float32Array)
   const zeroPoints = new Uint8Array((weights.length / columns) * rowZeroBytes);
   for (let block = 0, start = 0; block < scales.length; block++, start += BLOCK) {
     const place = block % rowBlocks;
-    const { perUnit, zero, scale } = bestGrid(weights, start, importance, place * BLOCK);
+    const { perUnit, zero, scale } = bestGrid(weights, start);
     scales[block] = scale;
     zeroPoints[((block - place) / rowBlocks) * rowZeroBytes + (place >> 1)] |= zero << (4 * (place & 1));
     for (let i = start; i < start + BLOCK; i += 2)
@@ -51,7 +50,7 @@ function levelOf(weight: number, perUnit: number, zero: number): number {
   return Math.min(TOP_LEVEL, Math.max(0, (weight * perUnit + zero + 0.5) | 0));
 }
 
-function bestGrid(weights: Float32Array, start: number, importance: Float32Array, column: number) {
+function bestGrid(weights: Float32Array, start: number) {
   let lowest = 0;
   let highest = 0;
   for (let i = start; i < start + BLOCK; i++) {
@@ -65,11 +64,10 @@ function bestGrid(weights: Float32Array, start: number, importance: Float32Array
     const zero = levelOf(-(lowest + highest) / 2, perUnit, TOP_LEVEL / 2);
     let product = 0;
     let square = 0;
-    for (let i = 0; i < BLOCK; i++) {
-      const steps = levelOf(weights[start + i], perUnit, zero) - zero;
-      const weighted = importance[column + i] * steps;
-      product += weighted * weights[start + i];
-      square += weighted * steps;
+    for (let i = start; i < start + BLOCK; i++) {
+      const steps = levelOf(weights[i], perUnit, zero) - zero;
+      product += steps * weights[i];
+      square += steps * steps;
     }
     if (product * product > mostExplained * square) {
       mostExplained = (product * product) / square;

@@ -41,7 +41,7 @@ const common = {
   user: optional(z.string(), "Requests share a cached prefix only if they agree in this."),
   prompt_cache_key: optional(z.string(), "Like `user`."),
   ignore_eos: optional(z.boolean(), "Goes on past the model's end token."),
-  draft: optional(z.boolean(), "False turns off the drafting of tokens from the prompt."),
+  draft: optional(z.boolean(), "Whether to draft tokens from the prompt. By default, in fp32 only."),
   dust: optional(z.number().min(0), "A bid for earlier turns in the queues, for the whole answer."),
   frequency_penalty: only(0),
   presence_penalty: only(0),

@@ -14,7 +14,7 @@ export interface Claim {
   readonly tokens: number;
 }
 
-/** Where a batch's sessions are. Rows of the slab between theirs ride along unused. */
+/** Where a batch's sessions are. Rows between theirs ride along, and have room for a token that is thrown away. */
 export interface Placement {
   readonly slab: Slab;
   readonly rows: readonly number[];
@@ -30,7 +30,7 @@ interface Session extends Tenant {
 /** Marks the refusal that is worth waiting out, also when it comes from a peer. */
 export const CACHE_FULL = "the attention cache is full";
 const MAX_SESSIONS = 256;
-/** Attention clears all of a row's room at each step, and each growth moves the row. */
+/** Each growth moves the rows. */
 const CAPACITY_STEP = 64;
 const MAX_SPARE_CAPACITY = 256;
 const MAX_ABSENCE = 6;
@@ -109,7 +109,7 @@ export class AttentionCache {
     if (home && sessions.length > 1) this.#dismissAbsent(home, sessions);
     const slab = home ?? new Slab(this.#shape, this.#maxPartBytes);
     const newcomers = sessions.filter((session) => session.slab !== slab);
-    const fitting = this.#capacityFor(Math.max(needed, ...slab.tenants.map(({ length }) => length)));
+    const fitting = this.#capacityFor(Math.max(needed, ...slab.tenants.map(({ length }) => length + 1)));
     const suits = fitting <= slab.capacity && slab.capacity - fitting <= MAX_SPARE_CAPACITY;
     if (suits && newcomers.length === 0) return slab;
 

@@ -1,16 +1,36 @@
-import { PollenError } from "@pollen-ml/core";
+import { messageOf, PollenError } from "@pollen-ml/core";
 import { sessionFailure, type Tensors } from "@pollen-ml/model-runtime";
-import { fromValues, Tensor } from "@pollen-ml/tensor-serialization";
+import { elementCount, fromValues, Tensor } from "@pollen-ml/tensor-serialization";
 import ort, { type InferenceSession, type Tensor as OrtTensor } from "onnxruntime-node";
 import { GRAPH } from "../decoder/names.js";
 import { AttentionCache } from "./attention-cache.js";
 import type { SpanSettings, Step } from "./messages.js";
 import { logSumExp, sample, topTokens } from "./sampling.js";
-import type { Slab } from "./slab.js";
+import type { Slab, Tenant } from "./slab.js";
 
 type Feeds = Record<string, OrtTensor>;
 
+/** Some rows of a slab, as a run's inputs and as its outputs. */
+interface CacheView {
+  readonly parts: Slab["parts"];
+  readonly first: number;
+  readonly size: number;
+  readonly feeds: Feeds;
+  readonly fetches: Feeds;
+}
+
 const LOG_ONLY_FATAL = 4;
+
+/**
+ * Runs a graph into outputs that are given. Node's binding would then copy each of them, which for the cache
+ * takes longer than the step. It goes through them in order and gives up at the first that is not a tensor, so
+ * the graph begins with such a one. Should a later binding accept it, the results are the same.
+ */
+async function runInPlace(session: InferenceSession, feeds: Feeds, outputs: Feeds): Promise<void> {
+  await session.run(feeds, { ...outputs, [GRAPH.stopper]: null }).catch((error) => {
+    if (!messageOf(error).startsWith("Non tensor type")) throw error;
+  });
+}
 
 /** Runs a span's graph over its attention cache. It blocks the thread that it is on. */
 export class Engine {
@@ -18,7 +38,7 @@ export class Engine {
   readonly #session: InferenceSession;
   readonly #settings: SpanSettings;
   /** The last step's view of the cache, which the next nearly always shares. */
-  #view: { parts: Slab["parts"]; first: number; size: number; feeds: Feeds } | undefined;
+  #view: CacheView | undefined;
 
   private constructor(session: InferenceSession, settings: SpanSettings) {
     const { config, from, to, cacheBytes } = settings;
@@ -42,22 +62,29 @@ export class Engine {
   }
 
   async step(steps: readonly Step[]): Promise<Tensors[]> {
-    const { width, vocabulary, layers } = this.#settings.config;
+    const { width, vocabulary, layers, contextLength } = this.#settings.config;
     const [{ tokens, exitLayer }] = steps;
     const { slab, rows } = this.cache.place(steps);
     const first = Math.min(...rows);
-    const size = Math.max(...rows) - first + 1;
+    const tenants = slab.tenants.slice(first, Math.max(...rows) + 1);
     const places = rows.map((row) => row - first);
-    const feeds = Object.assign(this.#cacheFeeds(slab, first, size), this.#stepFeeds(steps, places, size));
-    const wanted = exitLayer === layers.length ? GRAPH.logits : GRAPH.hidden(exitLayer);
-    const results = await this.#session.run(feeds, [GRAPH.additions, wanted]);
+    const view = this.#viewOf(slab, first, tenants.length);
+    const predicts = exitLayer === layers.length;
+    const shape = predicts
+      ? [steps.reduce((sum, { predictions }) => sum + predictions, 0), vocabulary]
+      : [tenants.length, tokens, width];
+    const output = new Float32Array(elementCount(shape));
+    await runInPlace(this.#session, Object.assign(view.feeds, this.#stepFeeds(steps, places, tenants)), {
+      ...view.fetches,
+      [predicts ? GRAPH.logits : GRAPH.hidden(exitLayer)]: new ort.Tensor(output, shape),
+    });
 
-    const output = results[wanted].data as Float32Array;
     let predicted = 0;
     return steps.map((step, index) => {
       const place = places[index];
-      slab.append(rows[index], tokens, results[GRAPH.additions].data as Float32Array, place);
-      if (wanted !== GRAPH.logits) {
+      // Nothing can follow a context's last token, and its room is needed if the row rides along.
+      tenants[place].length = Math.min(step.position + tokens, contextLength - 1);
+      if (!predicts) {
         const hidden = output.subarray(place * tokens * width, (place + 1) * tokens * width);
         return { hidden_states: new Tensor("FP32", [tokens, width], hidden) };
       }
@@ -72,41 +99,38 @@ export class Engine {
     return this.#session.release();
   }
 
-  #cacheFeeds({ parts, capacity }: Slab, first: number, size: number): Feeds {
-    const view = this.#view;
-    if (view?.parts === parts && view.first === first && view.size === size) return view.feeds;
+  #viewOf({ parts, capacity }: Slab, first: number, size: number): CacheView {
+    if (this.#view?.parts === parts && this.#view.first === first && this.#view.size === size)
+      return this.#view;
     const { keyHeads, headWidth } = this.#settings.config;
     const rowLength = keyHeads * capacity * headWidth;
-    const feeds: Feeds = {};
+    const view: CacheView = { parts, first, size, feeds: {}, fetches: {} };
     for (const [number, part] of parts.entries()) {
       const rows = part.subarray(first * rowLength, (first + size) * rowLength);
-      feeds[GRAPH.cache(number)] = new ort.Tensor(rows, [size, keyHeads, capacity, headWidth]);
+      const tensor = new ort.Tensor(rows, [size, keyHeads, capacity, headWidth]);
+      view.feeds[GRAPH.cache(number)] = tensor;
+      view.fetches[GRAPH.grownCache(number)] = tensor;
     }
-    this.#view = { parts, first, size, feeds };
-    return feeds;
+    this.#view = view;
+    return view;
   }
 
-  /** A row without a step gets zeros at position 0, and its results are ignored. */
-  #stepFeeds(steps: readonly Step[], places: readonly number[], size: number): Feeds {
+  /** A row without a step gets zeros after its last token, and its results are ignored. */
+  #stepFeeds(steps: readonly Step[], places: readonly number[], tenants: readonly Tenant[]): Feeds {
     const { from, to, config } = this.#settings;
-    const [{ tokens, input: sample }] = steps;
-    const input = new (from === 0 ? Int32Array : Float32Array)(size * sample.length);
-    const lastPositions = new Int32Array(size).fill(tokens - 1);
-    const positions = new BigInt64Array(size * config.keyHeads * tokens);
+    const [{ tokens, input: example }] = steps;
+    const size = tenants.length;
+    const input = new (from === 0 ? Int32Array : Float32Array)(size * example.length);
+    const lastPositions = Int32Array.from(tenants, ({ length }) => length + tokens - 1);
     const predicted: number[] = [];
     for (const [index, step] of steps.entries()) {
-      const place = places[index];
-      input.set(step.input, place * sample.length);
-      lastPositions[place] += step.position;
-      for (let i = 0; i < config.keyHeads * tokens; i++)
-        positions[place * config.keyHeads * tokens + i] = BigInt(step.position + (i % tokens));
-      for (let back = step.predictions; back > 0; back--) predicted.push((place + 1) * tokens - back);
+      input.set(step.input, places[index] * example.length);
+      for (let back = step.predictions; back > 0; back--) predicted.push((places[index] + 1) * tokens - back);
     }
     const feeds: Feeds = {
       [GRAPH.input]: new ort.Tensor(input, from === 0 ? [size, tokens] : [size, tokens, config.width]),
       [GRAPH.lastPositions]: new ort.Tensor(lastPositions),
       [GRAPH.longest]: new ort.Tensor(Int32Array.of(Math.max(...lastPositions) + 1), []),
-      [GRAPH.positions]: new ort.Tensor(positions, [size, config.keyHeads, tokens, 1]),
     };
     if (to === config.layers.length) feeds[GRAPH.predicted] = new ort.Tensor(Int32Array.from(predicted));
     return feeds;

@@ -8,7 +8,8 @@ export interface Sampling {
 }
 
 /** A token this far below the best has less than one chance in ten billion. */
-const NEGLIGIBLE_LOGIT = -24;
+const NEGLIGIBLE_GAP = 24;
+const BINS_PER_UNIT = 64;
 
 function likeliest(logits: Float32Array): number {
   let best = 0;
@@ -22,11 +23,11 @@ function likeliest(logits: Float32Array): number {
   return best;
 }
 
-/** The `count` likeliest tokens of those above `floor`, best first. */
-export function topTokens(logits: Float32Array, count: number, floor = -Infinity): number[] {
+/** The `count` likeliest tokens, best first. */
+export function topTokens(logits: Float32Array, count: number): number[] {
   const tokens: number[] = [];
   const prune = () => tokens.sort((a, b) => logits[b] - logits[a] || a - b).splice(count);
-  let bar = floor;
+  let bar = -Infinity;
   for (let token = 0; count > 0 && token < logits.length; token++) {
     if (logits[token] > bar && tokens.push(token) > 2 * count) {
       prune();
@@ -38,14 +39,14 @@ export function topTokens(logits: Float32Array, count: number, floor = -Infinity
 }
 
 /** Subtract it from a logit to get the logarithm of a probability. */
-export function logSumExp(logits: Float32Array, temperature = 1): number {
+export function logSumExp(logits: Float32Array): number {
   const highest = logits[likeliest(logits)];
   let sum = 0;
   for (let token = 0; token < logits.length; token++) {
-    const gap = (logits[token] - highest) / temperature;
-    if (gap > NEGLIGIBLE_LOGIT) sum += Math.exp(gap);
+    const gap = highest - logits[token];
+    if (gap < NEGLIGIBLE_GAP) sum += Math.exp(-gap);
   }
-  return highest / temperature + Math.log(sum);
+  return highest + Math.log(sum);
 }
 
 function scramble(value: number): number {
@@ -56,38 +57,47 @@ function scramble(value: number): number {
 
 /** The chance depends on nothing but the seed and the position, so drafts and replays do not disturb it. */
 export function sample(logits: Float32Array, sampling: Sampling, position: number): number {
-  const { temperature, seed } = sampling;
+  const { temperature, topK, topP, seed } = sampling;
   const best = likeliest(logits);
   if (temperature === 0) return best;
-  const chance =
-    (scramble(scramble(scramble(seed) + seed / 2 ** 32) + scramble(position + 1)) >>> 0) / 2 ** 32;
-  const tokens = candidates(logits, logits[best], sampling);
+  const gapOf = (token: number) => (logits[best] - logits[token]) / temperature;
+  const { tokens, mass } = topK > 0 ? weigh(topTokens(logits, topK), gapOf) : nucleus(logits, topP, gapOf);
   const sums = new Float64Array(tokens.length);
-  let sum = 0;
-  for (let rank = 0; rank < tokens.length; rank++) {
-    sum += Math.exp((logits[tokens[rank]] - logits[best]) / temperature);
-    sums[rank] = sum;
-  }
-  const { topK, topP } = sampling;
-  const whole =
-    topP < 1 && topK === 0 ? Math.exp(logSumExp(logits, temperature) - logits[best] / temperature) : sum;
-  const kept = sums.find((reached) => reached >= topP * whole) ?? sum;
-  return tokens[sums.findIndex((reached) => reached > chance * kept)] ?? best;
+  let kept = 0;
+  let count = 0;
+  do {
+    kept += Math.exp(-gapOf(tokens[count]));
+    sums[count++] = kept;
+  } while (count < tokens.length && kept < topP * mass);
+  const bits = scramble(scramble(scramble(seed) + seed / 2 ** 32) + scramble(position + 1));
+  const drawn = ((bits >>> 0) / 2 ** 32) * kept;
+  return tokens[sums.findIndex((reached) => reached > drawn)];
 }
 
-/** Best first where only the best may be drawn. Sorting a whole vocabulary would take as long as the step. */
-function candidates(
-  logits: Float32Array,
-  highest: number,
-  { temperature, topK, topP }: Sampling,
-): ArrayLike<number> {
-  const floor = highest + temperature * NEGLIGIBLE_LOGIT;
-  if (topK > 0) return topTokens(logits, topK, floor);
-  // Tokens below this could not make up the part that top-p leaves out, even all together.
-  const nucleusFloor = highest + temperature * Math.log((1 - topP) / logits.length);
-  if (topP < 1) return topTokens(logits, logits.length, Math.max(floor, nucleusFloor));
-  const tokens = new Int32Array(logits.length);
-  let count = 0;
-  for (let token = 0; token < logits.length; token++) if (logits[token] > floor) tokens[count++] = token;
-  return tokens.subarray(0, count);
+function weigh(tokens: readonly number[], gapOf: (token: number) => number) {
+  return { tokens, mass: tokens.reduce((sum, token) => sum + Math.exp(-gapOf(token)), 0) };
+}
+
+/**
+ * The likeliest tokens, up to a little over `topP` of the mass of all. Sorting a vocabulary would take as long
+ * as the step, so tokens are counted into bins, and only the bin in which the cut falls is put in order.
+ */
+function nucleus(logits: Float32Array, topP: number, gapOf: (token: number) => number) {
+  const bins = new Uint16Array(logits.length);
+  const masses = new Float64Array(NEGLIGIBLE_GAP * BINS_PER_UNIT);
+  for (let token = 0; token < logits.length; token++) {
+    const gap = Math.min(gapOf(token), NEGLIGIBLE_GAP);
+    bins[token] = gap * BINS_PER_UNIT;
+    if (gap < NEGLIGIBLE_GAP) masses[bins[token]] += Math.exp(-gap);
+  }
+  const mass = masses.reduce((sum, each) => sum + each);
+  let cut = 0;
+  for (let reached = masses[0]; reached < topP * mass; ) reached += masses[++cut];
+  const tokens: number[] = [];
+  const border: number[] = [];
+  for (let token = 0; token < logits.length; token++) {
+    if (bins[token] < cut) tokens.push(token);
+    else if (bins[token] === cut) border.push(token);
+  }
+  return { tokens: tokens.concat(border.sort((a, b) => logits[b] - logits[a])), mass };
 }

@@ -87,24 +87,6 @@ export class Slab {
     this.#resize();
   }
 
-  /** Appends `tokens` to a row. `additions` is [part, batch, head, tokens, width], and `index` is in the batch. */
-  append(row: number, tokens: number, additions: Float32Array, index: number): void {
-    const { keyHeads, headWidth } = this.#shape;
-    const tenant = this.tenants[row];
-    const size = tokens * headWidth;
-    const partSize = additions.length / this.parts.length;
-    for (const [number, part] of this.parts.entries()) {
-      for (let head = 0; head < keyHeads; head++) {
-        const start = number * partSize + (index * keyHeads + head) * size;
-        part.set(
-          additions.subarray(start, start + size),
-          this.#offset(row, head) + tenant.length * headWidth,
-        );
-      }
-    }
-    tenant.length += tokens;
-  }
-
   #offset(row: number, head: number): number {
     return (row * this.#shape.keyHeads + head) * this.capacity * this.#shape.headWidth;
   }

@@ -16,8 +16,10 @@ export interface GeneratorParts {
   readonly name: string;
   readonly fingerprint: string;
   readonly config: DecoderConfig;
-  readonly language: Language;
+  language(): Promise<Language>;
   readonly decoder: Model;
+  /** Whether the choice of tokens does not depend on how they are grouped into steps. */
+  readonly isExact: boolean;
 }
 
 const MAX_ANSWERS = 128;
@@ -46,9 +48,10 @@ export class Generator extends BaseModel {
         "UNAVAILABLE",
         `'${this.info.name}' is writing ${MAX_ANSWERS} answers (MAX_ANSWERS)`,
       );
-    const { language, decoder } = this.#parts;
+    const { decoder } = this.#parts;
+    const language = await this.#parts.language();
     const parameters = validate(GenerationParameters, request.parameters ?? {}, "the parameters");
-    const decoding = this.#plan(request, parameters);
+    const decoding = this.#plan(request, parameters, language);
     const { prompt } = decoding;
     const hasLogprobs = parameters.top_logprobs !== undefined;
     const stops = readStops(request.inputs);
@@ -87,11 +90,15 @@ export class Generator extends BaseModel {
     return this.#conversations.closeAll();
   }
 
-  #plan({ inputs, priority, signal, bid = 0 }: InferRequest, parameters: GenerationParameters): Decoding {
-    const { language, config } = this.#parts;
+  #plan(
+    { inputs, priority, signal, bid = 0 }: InferRequest,
+    parameters: GenerationParameters,
+    language: Language,
+  ): Decoding {
+    const { config } = this.#parts;
     const { contextLength } = config;
     const prompt = readPrompt(inputs, language, contextLength);
-    const { max_tokens: maxTokens = contextLength - prompt.length, top_logprobs, draft } = parameters;
+    const { max_tokens: maxTokens = contextLength - prompt.length, top_logprobs } = parameters;
     if (prompt.length >= contextLength)
       throw contextExceeded(contextLength, `your prompt has ${prompt.length} tokens`);
     if (prompt.length + maxTokens > contextLength) {
@@ -99,6 +106,7 @@ export class Generator extends BaseModel {
       throw contextExceeded(contextLength, `you requested ${prompt.length + maxTokens} tokens (${parts})`);
     }
     checkTokens(prompt, config);
+    const draft = parameters.draft ?? this.#parts.isExact;
     const sampling = {
       temperature: parameters.temperature ?? language.defaults.temperature,
       top_p: parameters.top_p ?? language.defaults.top_p,

@@ -39,6 +39,18 @@ const GenerationConfig = EndTokens.extend({
   top_k: z.int().min(0).nullish(),
 });
 
+/** Brings what `prepareLanguage` will read, so that it needs no network. */
+export async function downloadLanguage(files: ModelFiles): Promise<void> {
+  const settings = [
+    "tokenizer_config.json",
+    "special_tokens_map.json",
+    "generation_config.json",
+    TEMPLATE_FILE,
+  ];
+  const vocabulary = files.has("tokenizer.json") ? ["tokenizer.json"] : ["vocab.json", "merges.txt"];
+  for (const path of [...settings, ...vocabulary]) if (files.has(path)) await files.download(path);
+}
+
 export async function prepareLanguage(files: ModelFiles): Promise<Language> {
   const tokenizer = await loadTokenizer(files);
   const { chat_template: stated, ...named } =
