@@ -1,7 +1,7 @@
 import { benchEnsembles } from "./ensemble.js";
 import { benchFunctions } from "./functions.js";
 
-const CASES = { functions: benchFunctions, ensembles: benchEnsembles };
+const CASES = { ensembles: benchEnsembles, functions: benchFunctions };
 
 export async function run(cases: string[]): Promise<void> {
   const unknown = cases.find((name) => !Object.hasOwn(CASES, name));

@@ -39,6 +39,7 @@ export class Triton {
   readonly #unloaded = new Set<string>();
   readonly #stopping = new AbortController();
   #server: Promise<TritonServer> | undefined;
+  #stopped: Promise<void> | undefined;
 
   constructor(options: TritonOptions = {}) {
     const { modelRepository, device, responseCacheBytes } = options;
@@ -100,6 +101,7 @@ export class Triton {
       await this.registry.load(name);
       this.#unloaded.delete(name);
     }
+    if (this.#stopped) throw new PollenError("UNAVAILABLE", "this Triton has been stopped");
     this.#server ??= this.#listen();
     return (await this.#server).addresses;
   }
@@ -118,10 +120,12 @@ export class Triton {
     }
   }
 
-  async stop(): Promise<void> {
+  stop(): Promise<void> {
     this.#stopping.abort();
-    await (await this.#server?.catch(() => undefined))?.stop();
-    await this.registry.stop();
+    this.#stopped ??= Promise.resolve(this.#server?.catch(() => undefined))
+      .then((server) => server?.stop())
+      .then(() => this.registry.stop());
+    return this.#stopped;
   }
 
   async #open(name: string): Promise<Model[]> {

@@ -7,8 +7,10 @@ import {
   ResponseCache,
   type ResponseStore,
   SequenceModel,
+  type SequenceOptions,
   StreamingModel,
 } from "@pollen-ml/model-runtime";
+import { toRaw } from "@pollen-ml/tensor-serialization";
 import type { ModelConfig } from "../config/index.js";
 import { withReshaping } from "./reshape.js";
 import { schedulerOptions } from "./scheduling.js";
@@ -41,9 +43,9 @@ export async function assembleModel(
     const decoupled = model_transaction_policy?.decoupled || undefined;
     const info = { ...engine.info, ...servedSignature(config, engine.info), decoupled };
     const runner = withReshaping(engine.runner, config);
-    const scheduler = { ...schedulerOptions(config), fingerprint: fingerprintOf(config, engine) };
     const sequences =
       sequence_batching && (await sequenceOptions(config, sequence_batching, engine.info.inputs, folder));
+    const scheduler = { ...schedulerOptions(config), fingerprint: fingerprintOf(config, engine, sequences) };
     await warmUp(runner, config, sequences, folder);
     const model = sequences
       ? new SequenceModel(info, runner, scheduler, { ...sequences, instances: engine.statefulInstances })
@@ -78,7 +80,11 @@ export async function declare(
 }
 
 /** Two copies of one file are replicas only if their configs do the same to its tensors. */
-function fingerprintOf(config: ModelConfig, { fingerprint }: Engine): Engine["fingerprint"] {
+function fingerprintOf(
+  config: ModelConfig,
+  { fingerprint }: Engine,
+  options?: SequenceOptions,
+): Engine["fingerprint"] {
   const { input, output, sequence_batching: sequences, batch_input, batch_output } = config;
   const reshapes = [...input, ...output].flatMap(({ name, reshape }) => (reshape ? [name, reshape] : []));
   const changes = [
@@ -92,5 +98,6 @@ function fingerprintOf(config: ModelConfig, { fingerprint }: Engine): Engine["fi
   return async () =>
     createHash("sha256")
       .update(JSON.stringify([await fingerprint(), changes]))
+      .update(Buffer.concat(options?.states?.map(({ initial }) => toRaw(initial)) ?? []))
       .digest("hex");
 }

@@ -66,6 +66,7 @@ export async function openOnnx(path: string, { parsed, version, device, pool }: 
   const threads = config.parameters.intra_op_thread_count?.string_value ?? "0";
   if (!/^\d{1,3}$/.test(threads))
     throw invalidArgument(`intra_op_thread_count must be from 0 to 999, got '${threads}'`);
+  const instances = instanceCount(config);
   const isRagged = joinsRagged(config);
   const engine = await openOnnxRunner(path, {
     name: config.name,
@@ -77,7 +78,7 @@ export async function openOnnx(path: string, { parsed, version, device, pool }: 
         .fill(gpus)
         .flat(),
     ),
-    instances: instanceCount(config),
+    instances,
     threads: Number(threads) || undefined,
     ...(isRagged ? raggedSignature(config, runnerSignature(config)) : declaredSignature(parsed)),
   });
