@@ -41,7 +41,11 @@ backends = {
     "gate.0": dict(module=Gate(), args_schema=(plain,), kwargs_schema=dict(gate=plain)),
 }
 dht = hivemind.DHT(start=True, **LOOPBACK_ONLY)
-Server(dht, {uid: ModuleBackend(uid, max_batch_size=2**15, **each) for uid, each in backends.items()}, start=True)
+server = Server(dht, {uid: ModuleBackend(uid, max_batch_size=2**15, **each) for uid, each in backends.items()})
+# The server forks as it starts, which is safe only while no other thread can hold a lock.
+announcer, server.dht_handler_thread = server.dht_handler_thread, threading.Thread()
+server.run_in_background()
+announcer.start()
 while None in hivemind.moe.get_experts(dht, list(backends)):
     pass
 print("serving at", dht.get_visible_maddrs()[0], flush=True)
