@@ -67,7 +67,7 @@ export interface JobDetails {
   pollen?: JobExtras;
 }
 
-export interface JobExtras {
+interface JobExtras {
   /** Grows with each submission. Pass it as `before` to get the next page. */
   sequence: number;
   attempts: number;

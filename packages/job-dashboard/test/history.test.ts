@@ -1,11 +1,12 @@
 import { once } from "node:events";
-import { existsSync } from "node:fs";
+import { chmodSync, existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { json } from "node:stream/consumers";
 import fc from "fast-check";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { parseSubmission } from "../src/jobs/submission.js";
+import { removeFolder } from "../src/store/folders.js";
 import { JobStore } from "../src/store/job-store.js";
 import { eventually, gate, openManager, openServer, scratch, zip } from "./harness.js";
 
@@ -76,7 +77,10 @@ describe("the list", () => {
     for (const search of ["nothing", "%%%", "a OR b*", "_", '"""'])
       expect(await list({ search })).toEqual([]);
     expect(manager.summary().counts).toMatchObject({ FAILED: 150, SUCCEEDED: 1350, RUNNING: 0 });
-    expect(await call("GET", "/api/jobs/?status=done")).toMatchObject({ status: 400, body: /status/ });
+    expect(await call("GET", "/api/jobs/?status=done")).toMatchObject({
+      status: 400,
+      body: expect.stringContaining("status"),
+    });
 
     await client.deleteJob("job-1490");
     expect(await list({ search: "job-1490" })).toEqual([]);
@@ -109,6 +113,24 @@ describe("retention", () => {
     await eventually(() => expect(manager.list().map((job) => job.submission_id)).toEqual([id, "running"]));
     expect(existsSync(folder)).toBe(false);
   });
+
+  it("deletes folders that a job made read-only", async () => {
+    const folder = join(scratch(), "job");
+    chmodSync(join(folder, ".."), 0o777);
+    // Root may delete anything.
+    const user = process.geteuid();
+    process.seteuid(user || 65534);
+    try {
+      mkdirSync(join(folder, "a/b"), { recursive: true });
+      writeFileSync(join(folder, "a/b/c"), "");
+      chmodSync(join(folder, "a/b"), 0o555);
+      chmodSync(join(folder, "a"), 0);
+      await removeFolder(folder);
+    } finally {
+      process.seteuid(user);
+    }
+    expect(existsSync(folder)).toBe(false);
+  });
 });
 
 describe("secrets", () => {
@@ -124,6 +146,23 @@ describe("secrets", () => {
     expect(job.runtime_env.env_vars).toMatchObject({ ...plain, db_password: "********" });
     expect(JSON.stringify(job)).not.toMatch(/hf_abcdef|chosen-by-name|in-the-url|from-metadata/);
     expect(manager.list({ search: "hf_abcdef" })).toEqual([]);
+  });
+
+  it("stay out of the log when they come from the node", async () => {
+    vi.stubEnv("HF_TOKEN", "hf_of_the_node");
+    vi.stubEnv("PLAIN", "passed-along");
+    onTestFinished(() => void vi.unstubAllEnvs());
+    const { run } = openManager({ variables: { POLLEN_TOKEN: "for-inference" } });
+    const job = await run("echo $HF_TOKEN $POLLEN_TOKEN $API_KEY $SAVED_TOKEN $SLACK_WEBHOOK_URL.; exit 1", {
+      runtime_env: {
+        env_vars: {
+          API_KEY: "$PLAIN",
+          SAVED_TOKEN: "from-a-file\n",
+          SLACK_WEBHOOK_URL: "https://hooks.test/abc",
+        },
+      },
+    });
+    expect(job.output).toMatch(/^(\*+ ){4}\*+\.\n$/);
   });
 });
 
@@ -159,7 +198,8 @@ describe("webhooks", () => {
     await expect(openManager().run("true", { metadata })).rejects.toThrow(/--allow-job-webhooks/);
 
     const first = openManager({ allowJobWebhooks: true });
-    const job = await first.run("true", { metadata });
+    const job = await first.run("echo $RAY_JOB_CONFIG_JSON_ENV_VAR", { metadata });
+    expect(job.output).toContain("pollen.webhook");
     expect(JSON.stringify(job)).not.toContain("private-path");
     await first.manager.close();
     status = 200;

@@ -41,7 +41,10 @@ describe("files", () => {
     fc.assert(
       fc.property(fc.array(words(6)), fc.array(words(4), { maxLength: 3 }), (chunks, secrets) => {
         const redactor = new Redactor(secrets);
-        const shown = chunks.map((chunk) => `${redactor.push(Buffer.from(chunk))}`).join("") + redactor.end();
+        // As in the supervisor, every chunk arrives in the same buffer.
+        const buffer = Buffer.alloc(6);
+        const push = (chunk) => `${redactor.push(buffer.subarray(0, buffer.write(chunk)))}`;
+        const shown = chunks.map(push).join("") + redactor.end();
         const whole = chunks.join("");
         const hidden = (at) =>
           secrets.some((secret) =>

@@ -16,6 +16,9 @@ async function tarball(...entries) {
   return gzipSync(await buffer(pack));
 }
 
+const deepFiles = (length, depth) =>
+  Array.from({ length }, (_, index) => [{ name: `${index}/${"a/".repeat(depth)}file` }, ""]);
+
 const replace = (bytes, from, to) => Buffer.from(bytes.toString("latin1").replaceAll(from, to), "latin1");
 
 function claimingSize(archive, bytes) {
@@ -132,6 +135,7 @@ describe("an archive", () => {
       /'link' in the package is a link/,
     ],
     ["a huge size", "a.zip", async () => claimingSize(await zip({ a: "aaaa" }), 2e9), 413, /unpacked size/],
+    ["too many folders", "a.tgz", () => tarball(...deepFiles(2100, 100)), 413, /entries of a package/],
     ["a parent path", "a.tgz", () => tarball([{ name: "a/../../out" }, ""]), 400, /leads out/],
     ["a link", "a.tgz", () => tarball([{ name: "l", type: "symlink", linkname: "/tmp" }]), 400, /is a link/],
     ["other content", "a.zip", () => "not a zip", 400, /not a valid archive/],

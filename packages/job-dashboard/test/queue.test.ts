@@ -1,3 +1,4 @@
+import { rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
 import { contentOf, eventually, gate, openManager, scratch } from "./harness.js";
@@ -86,6 +87,36 @@ it("refuses a job when the queue is full", async () => {
   await eventually(() => expect(statusOf("running")).toBe("RUNNING"));
   await submit("waiting", "true");
   await expect(submit("more", "true")).rejects.toThrow(/maxPending/);
+});
+
+it("refuses a job when the waiting ones take too much memory, also after a restart", async () => {
+  const options = { dataDirectory: scratch(), maxRunning: 1, maxPendingBytes: 25_000 };
+  const large = { runtime_env: { env_vars: { A: "x".repeat(10_000) } } };
+  const first = openManager(options);
+  await first.submit("running", gate().wait);
+  for (const id of ["a", "b"]) await first.submit(id, "true", large);
+  await expect(first.submit("c", "true", large)).rejects.toThrow(/maxPendingBytes/);
+  await first.manager.close();
+  const { submit, manager } = openManager(options);
+  await expect(submit("c", "true", large)).rejects.toThrow(/maxPendingBytes/);
+  manager.stop("a");
+  expect(await submit("c", "true", large)).toBe("c");
+});
+
+it.runIf(process.platform === "linux")("holds waiting jobs while the disk is full", async () => {
+  const { submit, manager, dataDirectory } = openManager({ maxRunning: 1 });
+  const { wait, open } = gate();
+  await submit("ahead", wait);
+  await submit("a", "true");
+  symlinkSync("/dev/full", join(dataDirectory, "probe"));
+  open();
+  await manager.waitUntilFinished("ahead");
+  expect(manager.get("a").message).toMatch(/waiting for room on the disk: ENOSPC/);
+  rmSync(join(dataDirectory, "probe"));
+  expect(await manager.waitUntilFinished("a")).toMatchObject({
+    status: "SUCCEEDED",
+    pollen: { attempts: 1 },
+  });
 });
 
 it("runs each job of a burst once", async () => {

@@ -2,7 +2,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { join } from "node:path";
 import Database from "better-sqlite3";
-import { expect, it, onTestFinished } from "vitest";
+import { expect, it, onTestFinished, vi } from "vitest";
 import { JobManager } from "../src/index.js";
 import { contentOf, eventually, gate, isRunning, openManager, scratch, withoutBanner } from "./harness.js";
 
@@ -124,9 +124,43 @@ it("does not start a job again after the machine restarted", async () => {
   await submit("a", gate().wait);
   await eventually(() => expect(statusOf("a")).toBe("RUNNING"));
   await manager.close();
-  editJobs(dataDirectory, "json_set(record, '$.run.launchedAt', 1000)");
+  editJobs(dataDirectory, "json_set(record, '$.run.boot', 'an earlier one')");
   const job = await openManager({ dataDirectory }).manager.waitUntilFinished("a");
   expect(job).toMatchObject({ status: "FAILED", message: "Job was lost when the machine restarted." });
+});
+
+it("does not take a clock that was set forward for a restart of the machine", async () => {
+  const first = openManager();
+  const { wait, open } = gate();
+  await first.submit("a", wait);
+  await eventually(() => expect(first.statusOf("a")).toBe("RUNNING"));
+  await first.manager.close();
+  vi.setSystemTime(Date.now() + 3650 * 86_400_000);
+  onTestFinished(() => void vi.useRealTimers());
+  const { manager, run } = openManager({ dataDirectory: first.dataDirectory });
+  await run("true");
+  open();
+  expect((await manager.waitUntilFinished("a")).status).toBe("SUCCEEDED");
+});
+
+it("keeps the queue of a node that comes back without its GPU", async () => {
+  const first = openManager({ local: { gpus: ["0"] } });
+  const { dataDirectory } = first;
+  const { wait, open } = gate();
+  await first.submit("holder", wait, { entrypoint_num_gpus: 1 });
+  await first.submit("a", "true", { entrypoint_num_gpus: 1, entrypoint_num_cpus: 1 });
+  await first.manager.close();
+  open();
+
+  const second = openManager({ dataDirectory, local: { gpus: [], cpus: 1 } });
+  expect((await second.run("true", { entrypoint_num_cpus: 1 })).status).toBe("SUCCEEDED");
+  expect(second.manager.get("a")).toMatchObject({
+    status: "PENDING",
+    message: expect.stringMatching(/waiting for a restart .* it reserves 1 GPU and this node has 0/),
+  });
+  await second.manager.close();
+  const { manager } = openManager({ dataDirectory, local: { gpus: ["0"] } });
+  expect((await manager.waitUntilFinished("a")).status).toBe("SUCCEEDED");
 });
 
 it("lets the supervisor end once the manager has closed", async () => {

@@ -131,6 +131,13 @@ describe("Ray's first routes", () => {
     expect((await logOf(job_id)).split("\n")).toEqual(expect.arrayContaining([" out", "err", "more"]));
   });
 
+  it("do not hold a flood of empty lines in memory to trim it", async () => {
+    const { call, run } = await openServer();
+    const { id } = await run("yes '' | head -c 4000000");
+    const { stdout } = (await call("GET", "/logs", { job_id: id })).body.data.data;
+    expect(stdout.length).toBeGreaterThan(2_000_000);
+  });
+
   it("say when there is no log yet, and answer every mistake with 500", async () => {
     const { call, submit } = await openServer({ maxRunning: 1 });
     await submit("ahead", gate().wait);

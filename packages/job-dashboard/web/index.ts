@@ -1,6 +1,5 @@
 // What the node builds its own sections from.
 export { request, usePolled } from "./shell/api.js";
-export type { Section } from "./shell/app.js";
 export { formatBytes, formatDuration, formatNumber, formatTime } from "./shell/format.js";
 export { usePathParts } from "./shell/location.js";
 export { mountDashboard } from "./shell/mount.js";

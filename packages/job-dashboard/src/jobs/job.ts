@@ -14,7 +14,8 @@ export interface JobSpec {
 /** The attempt in progress. It is stored before anything starts, so that a restart finds it. */
 export interface Run {
   readonly executor: string;
-  readonly launchedAt: number;
+  /** Which start of the node's machine it was launched in. */
+  readonly boot: string;
   /** The value of `CUDA_VISIBLE_DEVICES`, as a list. */
   readonly gpus: readonly string[];
   /** Where this attempt's output starts in the log. */
@@ -49,3 +50,5 @@ export interface Job {
 export function addEvent(job: Job, text: string, at = Date.now()): void {
   job.events.push({ at, status: job.status, text });
 }
+
+export const specBytes = (spec: JobSpec) => Buffer.byteLength(JSON.stringify(spec));

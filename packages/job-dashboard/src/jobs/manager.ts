@@ -1,7 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { EventEmitter, once, setMaxListeners } from "node:events";
 import { mkdirSync } from "node:fs";
-import { rm } from "node:fs/promises";
 import { availableParallelism } from "node:os";
 import { join, resolve } from "node:path";
 import { checkLimit, invalidArgument, PollenError } from "@pollen-ml/core";
@@ -20,11 +19,11 @@ import { JobLog } from "../logs/job-log.js";
 import { type LogName, logLimits } from "../logs/segments.js";
 import { JobOutputs } from "../outputs/outputs.js";
 import { PackageStore } from "../packages/package-store.js";
-import { jobFolder, outputFolder, readJson, usageFile } from "../store/folders.js";
+import { jobFolder, outputFolder, readJson, removeFolder, usageFile } from "../store/folders.js";
 import { JobStore } from "../store/job-store.js";
 import { validate } from "../validate.js";
 import { describeJob } from "./details.js";
-import type { Job, JobSpec } from "./job.js";
+import { type Job, type JobSpec, specBytes } from "./job.js";
 import type { JobManagerOptions } from "./options.js";
 import { webhookUrl } from "./policy.js";
 import { cutoffTime, expiredJobs, removeUnused } from "./retention.js";
@@ -33,6 +32,7 @@ import { newJobId, parseSubmission } from "./submission.js";
 import { notify } from "./webhooks.js";
 
 const DEFAULT_MAX_PENDING = 100_000;
+const DEFAULT_MAX_PENDING_BYTES = 256 * 2 ** 20;
 const PRUNE_INTERVAL_MS = 3_600_000;
 
 interface CallOptions {
@@ -181,8 +181,10 @@ export class JobManager {
     if (spec.policy.webhook && !this.#options.allowJobWebhooks) {
       throw invalidArgument("a job may name a webhook only on a node started with --allow-job-webhooks");
     }
-    const max = this.#options.maxPending ?? DEFAULT_MAX_PENDING;
-    checkLimit("the queue", this.#store.counts().PENDING + 1, { name: "maxPending", max, unit: "jobs" });
+    const { maxPending = DEFAULT_MAX_PENDING, maxPendingBytes = DEFAULT_MAX_PENDING_BYTES } = this.#options;
+    const [jobs, bytes] = [this.#store.counts().PENDING + 1, this.#store.unsettledBytes + specBytes(spec)];
+    checkLimit("the queue", jobs, { name: "maxPending", max: maxPending, unit: "jobs" });
+    checkLimit("the queue", bytes, { name: "maxPendingBytes", max: maxPendingBytes, unit: "bytes" });
     const submittedAt = Date.now();
     const job = this.#store.add({
       id,
@@ -194,7 +196,7 @@ export class JobManager {
       message: NOT_STARTED,
       attempts: 0,
     });
-    this.#scheduler.admit([job]);
+    this.#scheduler.submit(job);
     await this.#store.flush();
     return id;
   }
@@ -224,7 +226,7 @@ export class JobManager {
 
   /** Files go first: on a full disk the database needs the room. */
   async #remove(job: Job): Promise<void> {
-    await rm(this.#folder(job), { recursive: true, force: true, maxRetries: 3 });
+    await removeFolder(this.#folder(job));
     this.#store.remove(job);
   }
 

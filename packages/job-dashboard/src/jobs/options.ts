@@ -34,6 +34,8 @@ export interface JobManagerOptions {
   readonly maxRunning?: number;
   /** Jobs that may wait. 100,000 by default. */
   readonly maxPending?: number;
+  /** The JSON of all unfinished jobs, which are held in memory. 256 MiB by default. */
+  readonly maxPendingBytes?: number;
   /** The most that is kept of one job's log; the oldest part goes first. 256 MiB by default. */
   readonly maxLogBytes?: number;
   /** 1 GiB by default. */

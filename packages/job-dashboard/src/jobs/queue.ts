@@ -15,6 +15,17 @@ const laneOf = (job: Job) => JSON.stringify(job.spec.reserves);
  */
 export class JobQueue {
   readonly #lanes = new Map<string, Job[]>();
+  readonly #pool: ResourcePool;
+  #shortByFront: Map<Job | undefined, string[]> | undefined;
+
+  constructor(pool: ResourcePool) {
+    this.#pool = pool;
+  }
+
+  /** Call after a change of the queue or its pool. */
+  forgetReasons(): void {
+    this.#shortByFront = undefined;
+  }
 
   add(job: Job): void {
     const lane = this.#lanes.get(laneOf(job)) ?? [];
@@ -29,27 +40,23 @@ export class JobQueue {
     if (lane.length === 0) this.#lanes.delete(laneOf(job));
   }
 
-  /** Removes and returns the first job that may start now. */
-  take(pool: ResourcePool): Job | undefined {
-    for (const [job, short] of this.#fronts(pool)) {
-      if (short.length > 0) continue;
-      this.remove(job);
-      return job;
-    }
+  /** The first job that may start now. */
+  next(): Job | undefined {
+    for (const [job, short] of this.#fronts()) if (short.length === 0) return job;
     return undefined;
   }
 
   /** The resources that hold up a job's lane. */
-  waitsFor(job: Job, pool: ResourcePool): string[] {
-    const front = this.#lanes.get(laneOf(job))?.[0];
-    for (const [other, short] of this.#fronts(pool)) if (other === front) return short;
-    return [];
+  waitsFor(job: Job): string[] {
+    // A list asks this of every job, and each may have a lane of its own.
+    this.#shortByFront ??= new Map(this.#fronts());
+    return this.#shortByFront.get(this.#lanes.get(laneOf(job))?.[0]) ?? [];
   }
 
-  *#fronts(pool: ResourcePool): Generator<[job: Job, short: string[]]> {
+  *#fronts(): Generator<[job: Job, short: string[]]> {
     const promised = new Map<string, number>();
     for (const job of Array.from(this.#lanes.values(), (lane) => lane[0]).sort(compare)) {
-      yield [job, pool.shortOf(job.spec.reserves, promised)];
+      yield [job, this.#pool.shortOf(job.spec.reserves, promised)];
       for (const [name, amount] of Object.entries(job.spec.reserves)) {
         promised.set(name, (promised.get(name) ?? 0) + amount);
       }

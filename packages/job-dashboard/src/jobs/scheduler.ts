@@ -5,8 +5,9 @@ import { isTerminal } from "../api.js";
 import { failure, type Outcome } from "../executors/executor.js";
 import type { Executors } from "../executors/executors.js";
 import { LogReader } from "../logs/reader.js";
-import { jobFolder, outputFolder } from "../store/folders.js";
+import { checkRoom, jobFolder, outputFolder } from "../store/folders.js";
 import type { JobStore } from "../store/job-store.js";
+import { processes } from "../supervisor/process-table.js";
 import { runAt } from "../timers.js";
 import { addEvent, type Job, type Run } from "./job.js";
 import { retryDelayMs } from "./policy.js";
@@ -15,6 +16,7 @@ import { ResourcePool } from "./resource-pool.js";
 import { failed, judge, STOPPED, type Verdict } from "./verdict.js";
 
 export const NOT_STARTED = "Job has not started yet.";
+const FULL_DISK_POLL_MS = 1000;
 
 export interface SchedulerOptions {
   readonly dataDirectory: string;
@@ -30,25 +32,36 @@ export interface SchedulerOptions {
 export class Scheduler {
   readonly pool: ResourcePool;
   readonly #options: SchedulerOptions;
-  readonly #queue = new JobQueue();
+  readonly #queue: JobQueue;
+  readonly #boot = processes.bootId();
   readonly #running = new Map<Job, { stop: AbortController; done: Promise<void> }>();
   readonly #cancelRetry = new Map<Job, () => void>();
   readonly #closing = new AbortController();
+  /** Set while the disk is too full to start a job. */
+  #stall: { readonly cause: string; readonly timer: NodeJS.Timeout } | undefined;
 
   constructor(options: SchedulerOptions) {
     this.#options = options;
     this.pool = new ResourcePool(options.executors.current.capacity);
+    this.#queue = new JobQueue(this.pool);
     setMaxListeners(0, this.#closing.signal);
   }
 
-  /** Takes new jobs, or those that a restart found. */
+  submit(job: Job): void {
+    const reason = this.pool.neverFits(job.spec.reserves);
+    if (reason)
+      this.#end(job, failed("JOB_SUPERVISOR_ACTOR_UNSCHEDULABLE", `Job can never start: ${reason}.`));
+    else this.admit([job]);
+  }
+
+  /** Takes jobs that were accepted before. One that a restart left too little for waits outside the queue. */
   admit(jobs: readonly Job[]): void {
     for (const job of jobs) {
       if (job.run) {
         addEvent(job, "Picked up again after a restart");
         this.#follow(job, job.run, true);
       } else if (job.retryAt) this.#retryLater(job, job.retryAt);
-      else this.#enqueue(job);
+      else if (!this.pool.neverFits(job.spec.reserves)) this.#queue.add(job);
     }
     this.#dispatch();
   }
@@ -74,24 +87,24 @@ export class Scheduler {
   /** The job's message, with the reason when it is in the queue. */
   messageOf(job: Job): string {
     if (job.status !== "PENDING" || job.run || job.retryAt) return job.message;
-    const short = this.#queue.waitsFor(job, this.pool);
-    const reason =
-      short.length > 0 ? short.join(" and ") : `one of ${this.#options.maxRunning} running jobs to end`;
-    return `${NOT_STARTED} It is waiting for ${reason}.`;
+    return `${NOT_STARTED} It is waiting for ${this.#awaitedBy(job)}.`;
   }
 
   /** Lets go of running jobs, which carry on. */
   async close(): Promise<void> {
     this.#closing.abort();
+    clearTimeout(this.#stall?.timer);
     for (const cancel of this.#cancelRetry.values()) cancel();
     await Promise.all(Array.from(this.#running.values(), ({ done }) => done));
   }
 
-  #enqueue(job: Job): void {
-    const reason = this.pool.neverFits(job.spec.reserves);
-    if (reason)
-      this.#end(job, failed("JOB_SUPERVISOR_ACTOR_UNSCHEDULABLE", `Job can never start: ${reason}.`));
-    else this.#queue.add(job);
+  #awaitedBy(job: Job): string {
+    const lack = this.pool.neverFits(job.spec.reserves);
+    if (lack) return `a restart of the node with more resources: ${lack}`;
+    if (this.#stall) return `room on the disk: ${this.#stall.cause}`;
+    return (
+      this.#queue.waitsFor(job).join(" and ") || `one of ${this.#options.maxRunning} running jobs to end`
+    );
   }
 
   #retryLater(job: Job, time: number): void {
@@ -104,25 +117,45 @@ export class Scheduler {
     this.#cancelRetry.set(job, runAt(time, retry));
   }
 
+  /** Every change of the queue or the pool ends here. */
   #dispatch(): void {
-    const { executors, maxRunning, store } = this.#options;
-    while (!this.#closing.signal.aborted && this.#running.size < maxRunning) {
-      const job = this.#queue.take(this.pool);
+    this.#queue.forgetReasons();
+    clearTimeout(this.#stall?.timer);
+    this.#stall = undefined;
+    while (!this.#closing.signal.aborted && this.#running.size < this.#options.maxRunning) {
+      const job = this.#queue.next();
       if (!job) return;
-      job.attempts++;
-      job.message = NOT_STARTED;
-      job.run = {
-        executor: executors.current.name,
-        launchedAt: Date.now(),
-        gpus: this.pool.pickGpus(job.spec.reserves),
-        logOffset: job.attempts > 1 ? this.#log(job).extent().end : 0,
-      };
-      // An attempt that is not on record could be started a second time after a restart.
-      const problem = store.save(job);
-      if (problem)
-        this.#end(job, failed("JOB_SUPERVISOR_ACTOR_START_FAILURE", `Job could not start: ${problem}`));
-      else this.#follow(job, job.run, false);
+      let run: Run;
+      try {
+        run = this.#recordRun(job);
+      } catch (error) {
+        // Failing the job instead would fail the whole queue, one job after the other.
+        const timer = setTimeout(() => this.#dispatch(), FULL_DISK_POLL_MS);
+        this.#stall = { cause: messageOf(error), timer };
+        return;
+      }
+      this.#queue.remove(job);
+      this.#follow(job, run, false);
     }
+  }
+
+  /** An attempt that is not on record could be started a second time after a restart. */
+  #recordRun(job: Job): Run {
+    const { executors, store, dataDirectory } = this.#options;
+    checkRoom(dataDirectory);
+    job.run = {
+      executor: executors.current.name,
+      boot: this.#boot,
+      gpus: this.pool.pickGpus(job.spec.reserves),
+      logOffset: job.attempts > 0 ? this.#log(job).extent().end : 0,
+    };
+    job.attempts++;
+    job.message = NOT_STARTED;
+    const problem = store.save(job);
+    if (!problem) return job.run;
+    job.run = undefined;
+    job.attempts--;
+    throw new Error(problem);
   }
 
   #follow(job: Job, run: Run, resumed: boolean): void {

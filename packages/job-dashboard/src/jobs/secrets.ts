@@ -8,24 +8,26 @@ const MIN_TRACKED_LENGTH = 6;
 const SECRET_WORD =
   /(?:token|secret|password|passwd|passphrase|credentials?|apikey|(?:^|_)(?:key|keys|secrets|pass|pwd|pat|auth|authorization|dsn))(?:_|$)/;
 const HARMLESS =
-  /_(?:path|file|dir|mode|type|name|id|url|len|length|limit|count|size)$|^pwd$|(?:^|_)(?:eos|bos|pad|unk|sep|cls|mask)_token|(?:sort|cache|primary|partition)_key/;
+  /_(?:path|file|dir|mode|type|name|id|url|len|length|limit|count|size|sock|method)$|^pwd$|(?:^|_)(?:eos|bos|pad|unk|sep|cls|mask)_token|(?:sort|cache|primary|partition)_key/;
 const URL_PASSWORD = /:\/\/[^\s/:@]*:([^\s/@]+)@|:\/\/([^\s/:@]{20,})@/g;
 
 function looksSecret(name: string): boolean {
   const words = name.replace(/([a-z])([A-Z])|[-. ]/g, "$1_$2").toLowerCase();
-  return SECRET_WORD.test(words) && !HARMLESS.test(words);
+  // Whoever knows a webhook's URL can post to it.
+  return /webhook(?:_url)?$/.test(words) || (SECRET_WORD.test(words) && !HARMLESS.test(words));
 }
 
 function secretNames({ policy }: JobSpec): (name: string) => boolean {
-  return (name) => name === POLICY_KEYS.webhook || !!policy.secrets?.includes(name) || looksSecret(name);
+  return (name) => !!policy.secrets?.includes(name) || looksSecret(name);
 }
 
-/** The strings to hide wherever they occur, longest first. */
-export function secretsOf(spec: JobSpec): string[] {
+/** The strings to hide wherever they occur, longest first. `env` is what the job's process really gets. */
+export function secretsOf(spec: JobSpec, env: NodeJS.ProcessEnv = {}): string[] {
   const isSecret = secretNames(spec);
-  const variables = Object.entries(spec.runtimeEnv.env_vars ?? {});
-  const secrets = variables.filter(([name]) => isSecret(name)).map(([, value]) => value);
-  const urls = JSON.stringify([spec.entrypoint, spec.runtimeEnv, spec.metadata]);
+  const variables = [spec.runtimeEnv.env_vars ?? {}, env].flatMap((source) => Object.entries(source));
+  const secrets = variables.filter(([name]) => isSecret(name)).map(([, value = ""]) => value.trim());
+  if (spec.policy.webhook) secrets.push(spec.policy.webhook);
+  const urls = JSON.stringify([spec.entrypoint, spec.runtimeEnv, spec.metadata, env]);
   for (const match of urls.matchAll(URL_PASSWORD)) secrets.push(match[1] ?? match[2]);
   return [...new Set(secrets)]
     .filter((secret) => secret.length >= MIN_TRACKED_LENGTH)

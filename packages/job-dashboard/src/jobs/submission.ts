@@ -6,7 +6,7 @@ import { validate, withoutNulls } from "../validate.js";
 import type { JobSpec } from "./job.js";
 import { parsePolicy } from "./policy.js";
 
-export const MAX_ID_LENGTH = 200;
+const MAX_ID_LENGTH = 200;
 /** Linux passes no argument over 128 KiB to a program. */
 const ENTRYPOINT_LIMIT: Limit = { name: "entrypoint size", max: 120_000, unit: "bytes" };
 

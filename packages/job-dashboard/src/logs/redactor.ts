@@ -11,20 +11,21 @@ export class Redactor {
     this.#secrets = secrets.map((secret) => Buffer.from(secret));
   }
 
-  /** Returns the bytes that are safe to show so far. */
+  /** Returns the bytes that are safe to show so far, which may be part of `chunk`. */
   push(chunk: Buffer): Buffer {
-    if (this.#secrets.length === 0) return chunk;
-    const original = Buffer.concat([this.#heldOriginal, chunk]);
-    const shown = Buffer.concat([this.#held, chunk]);
+    const original = this.#held.length > 0 ? Buffer.concat([this.#heldOriginal, chunk]) : chunk;
+    // Most chunks hold no secret, and are passed on without a copy.
+    let shown = this.#held.length > 0 ? Buffer.concat([this.#held, chunk]) : chunk;
     let safe = original.length;
     for (const secret of this.#secrets) {
       for (let at = original.indexOf(secret); at >= 0; at = original.indexOf(secret, at + 1)) {
+        if (shown === chunk) shown = Buffer.from(chunk);
         shown.fill(ASTERISK, at, at + secret.length);
       }
       safe = Math.min(safe, startOfPartialMatch(original, secret));
     }
-    this.#heldOriginal = original.subarray(safe);
-    this.#held = shown.subarray(safe);
+    this.#heldOriginal = Buffer.from(original.subarray(safe));
+    this.#held = Buffer.from(shown.subarray(safe));
     return shown.subarray(0, safe);
   }
 

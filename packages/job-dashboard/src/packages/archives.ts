@@ -1,3 +1,4 @@
+import { hash } from "node:crypto";
 import { createReadStream, createWriteStream } from "node:fs";
 import { mkdir, stat, utimes } from "node:fs/promises";
 import { dirname, join } from "node:path";
@@ -8,6 +9,7 @@ import { checkLimit, invalidArgument, type Limit, messageOf, PollenError } from 
 export const UNPACKED_AT = new Date("2000-01-01T00:00:00Z");
 
 const ENTRY_LIMIT: Limit = { name: "entries of a package", max: 200_000, unit: "entries" };
+const NAME_LIMIT: Limit = { name: "length of a path in a package", max: 1024, unit: "bytes" };
 const MIB = 2 ** 20;
 
 /** Source code shrinks about tenfold. Only what is built to fill a disk shrinks a hundredfold at this size. */
@@ -64,9 +66,19 @@ async function* tarEntries(path: string): AsyncGenerator<Entry> {
   }
 }
 
+/** Adds a path and the folders that it implies, which take room on the disk too. Hashes keep the set small. */
+function addPath(paths: Set<string>, name: string): void {
+  for (let path = join(name, "."); path !== "."; path = dirname(path)) {
+    const key = hash("sha1", path);
+    if (paths.has(key)) return;
+    paths.add(key);
+  }
+}
+
 /** Yields only entries that stay inside their folder and within the limits. */
 async function* checkedEntries(path: string, signal?: AbortSignal): AsyncGenerator<Entry> {
   const sizeLimit = unpackedLimit((await stat(path)).size);
+  const paths = new Set<string>();
   let [count, bytes] = [0, 0];
   try {
     for await (const entry of /\.(zip|whl)$/.test(path) ? zipEntries(path) : tarEntries(path)) {
@@ -76,7 +88,9 @@ async function* checkedEntries(path: string, signal?: AbortSignal): AsyncGenerat
         throw invalidArgument(`'${name}' leads out of the package`);
       if (entry.kind === "other") throw invalidArgument(`'${name}' in the package is a link or a device`);
       bytes += entry.bytes;
-      checkLimit("the package", ++count, ENTRY_LIMIT);
+      checkLimit("a path", Buffer.byteLength(name), NAME_LIMIT);
+      addPath(paths, name);
+      checkLimit("the package", Math.max(++count, paths.size), ENTRY_LIMIT);
       checkLimit("the unpacked package", bytes, sizeLimit);
       yield entry;
     }

@@ -18,6 +18,9 @@ const submitBody = z.object({
 });
 const jobBody = z.object({ job_id: z.string() });
 
+/** A longer run of white space is sent, though it may be the log's end. */
+const MAX_HELD_SPACE = 2 ** 20;
+
 const envelope = (msg: string, data: object) => ({ result: true, msg, data: { data } });
 
 /** Ray sent a JSON body with these GETs. A query string serves clients that cannot. */
@@ -34,7 +37,7 @@ async function* trimmedText(log: JobLog, placeholder?: string): AsyncGenerator<s
   if (placeholder) yield placeholder;
   let heldSpace = "";
   for await (const text of log.text()) {
-    const trimmed = text.trimEnd();
+    const trimmed = heldSpace.length > MAX_HELD_SPACE ? text : text.trimEnd();
     if (trimmed) yield heldSpace + trimmed;
     heldSpace = (trimmed ? "" : heldSpace) + text.slice(trimmed.length);
   }

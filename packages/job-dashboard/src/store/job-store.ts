@@ -3,7 +3,7 @@ import { messageOf, PollenError } from "@pollen-ml/core";
 import type { Database, Statement } from "better-sqlite3";
 import { isTerminal, type JobQuery, type JobStatus } from "../api.js";
 import { describeJob } from "../jobs/details.js";
-import type { Job } from "../jobs/job.js";
+import { type Job, specBytes } from "../jobs/job.js";
 import { searchText, searchWords } from "../search-text.js";
 import { openDatabase } from "./database.js";
 import { indexQuery } from "./search-index.js";
@@ -28,18 +28,21 @@ export class JobStore {
   readonly #statements = new Map<string, Statement>();
   readonly #live = new Map<number, Job>();
   readonly #unsaved = new Set<Job>();
+  #liveBytes = 0;
   #retry: NodeJS.Timeout | undefined;
 
   constructor(path: string) {
     this.#database = openDatabase(path);
-    for (const job of this.#select("FROM jobs WHERE unsettled ORDER BY sequence")) {
-      this.#live.set(job.sequence, job);
-    }
+    for (const job of this.#select("FROM jobs WHERE unsettled ORDER BY sequence")) this.#hold(job);
   }
 
   /** Jobs that have not ended, or whose webhooks are still owed. */
   unsettled(): Job[] {
     return [...this.#live.values()];
+  }
+
+  get unsettledBytes(): number {
+    return this.#liveBytes;
   }
 
   add(fields: Omit<Job, "sequence">): Job {
@@ -65,7 +68,7 @@ export class JobStore {
     } catch (cause) {
       throw new PollenError("UNAVAILABLE", `the job could not be stored: ${messageOf(cause)}`, { cause });
     }
-    if (isUnsettled(job)) this.#live.set(job.sequence, job);
+    if (isUnsettled(job)) this.#hold(job);
     return job;
   }
 
@@ -86,7 +89,7 @@ export class JobStore {
       return messageOf(error);
     }
     this.#unsaved.delete(job);
-    if (!isUnsettled(job)) this.#live.delete(job.sequence);
+    if (!isUnsettled(job)) this.#release(job);
     return undefined;
   }
 
@@ -131,7 +134,7 @@ export class JobStore {
 
   remove(job: Job): void {
     this.#sql("DELETE FROM jobs WHERE sequence = ?").run(job.sequence);
-    this.#live.delete(job.sequence);
+    this.#release(job);
     this.#unsaved.delete(job);
   }
 
@@ -143,6 +146,15 @@ export class JobStore {
     this.#saveAgain();
     clearTimeout(this.#retry);
     this.#database.close();
+  }
+
+  #hold(job: Job): void {
+    this.#live.set(job.sequence, job);
+    this.#liveBytes += specBytes(job.spec);
+  }
+
+  #release(job: Job): void {
+    if (this.#live.delete(job.sequence)) this.#liveBytes -= specBytes(job.spec);
   }
 
   #saveAgain(): void {

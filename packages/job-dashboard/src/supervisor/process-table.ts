@@ -19,6 +19,8 @@ export interface ProcessTable {
   find(pid: number): ProcessInfo | undefined;
   residentBytes(pid: number): number;
   hasVariable(pid: number, assignment: string): boolean;
+  /** Differs after each start of the machine, and not after a change of its clock. */
+  bootId(): string;
 }
 
 const CLOCK_TICKS_PER_SECOND = 100;
@@ -32,7 +34,7 @@ function readProc(pid: number, file: string): string {
   }
 }
 
-export const procTable: ProcessTable = {
+const procTable: ProcessTable = {
   all: () => readdirSync("/proc").flatMap((name) => (Number(name) && procTable.find(Number(name))) || []),
   find(pid) {
     const stat = readProc(pid, "stat");
@@ -45,6 +47,7 @@ export const procTable: ProcessTable = {
   },
   residentBytes: (pid) => 1024 * Number(/^VmRSS:\s*(\d+)/m.exec(readProc(pid, "status"))?.[1] ?? 0),
   hasVariable: (pid, assignment) => readProc(pid, "environ").split("\0").includes(assignment),
+  bootId: () => readFileSync("/proc/sys/kernel/random/boot_id", "utf8").trim(),
 };
 
 function ps(...args: string[]): string {
@@ -74,6 +77,7 @@ export const psTable: ProcessTable = {
   find: (pid) => listWithPs("-p", `${pid}`)[0],
   residentBytes: (pid) => 1024 * Number(ps("-p", `${pid}`, "-o", "rss=")),
   hasVariable: () => false,
+  bootId: () => psTable.find(1)?.started ?? "",
 };
 
 export const processes = process.platform === "linux" ? procTable : psTable;

@@ -1,12 +1,11 @@
 import { existsSync, writeFileSync } from "node:fs";
-import { uptime } from "node:os";
 import { join } from "node:path";
 import { messageOf } from "@pollen-ml/core";
 import type { LocalOptions } from "../../jobs/options.js";
 import type { Capacity } from "../../jobs/resource-pool.js";
 import { createMask, secretsOf } from "../../jobs/secrets.js";
 import { readJson } from "../../store/folders.js";
-import { isAlive } from "../../supervisor/process-table.js";
+import { isAlive, processes } from "../../supervisor/process-table.js";
 import { ProcessTree } from "../../supervisor/process-tree.js";
 import { type AttemptState, type Launch, stopFile } from "../../supervisor/protocol.js";
 import { Bell, runAt } from "../../timers.js";
@@ -28,8 +27,6 @@ export const LOCAL = "local";
 const DEFAULT_SETUP_TIMEOUT_SECONDS = 600;
 /** A supervisor from before a restart sends no reports, so its state files are polled. */
 const POLL_MS = 200;
-/** Tells a machine that has restarted from a clock that was adjusted a little. */
-const BOOT_TIME_SLACK_MS = 2000;
 
 /** Runs jobs as processes of this machine, under a supervisor that outlives the node. */
 export class LocalExecutor implements Executor {
@@ -51,7 +48,7 @@ export class LocalExecutor implements Executor {
     const stateFile = join(folder, `attempt-${job.attempts}.json`);
     if (attempt.resumed) {
       // Process ids mean nothing after a boot, and a power cut may have lost the file.
-      if (run.launchedAt < Date.now() - 1000 * uptime() - BOOT_TIME_SLACK_MS) {
+      if (run.boot !== processes.bootId()) {
         const outcome = readJson<AttemptState>(stateFile)?.outcome;
         return outcome ?? failure("JOB_SUPERVISOR_ACTOR_DIED", "Job was lost when the machine restarted.");
       }
@@ -79,7 +76,7 @@ export class LocalExecutor implements Executor {
       folder,
       command: job.spec.entrypoint,
       banner: `Running entrypoint for job ${job.id}: ${createMask(job.spec)(job.spec.entrypoint)}\n`,
-      secrets: secretsOf(job.spec),
+      secrets: secretsOf(job.spec, place.env),
       separateStderr: !!job.spec.policy.separateStderr,
       logLimits: this.#context.logLimits,
     });

@@ -8,7 +8,7 @@ const WITHHELD = ["RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH", "RAY_JOB_HEADERS", "R
 const DEFAULTS = { RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER: "0", RAY_USAGE_STATS_ENABLED: "0" };
 
 /** As in Ray: `$X` and `${X}` are replaced if set, and an unset upper-case `${X}` is empty. */
-export function expand(value: string, env: NodeJS.ProcessEnv): string {
+function expand(value: string, env: NodeJS.ProcessEnv): string {
   return value.replace(/\$(\w+)|\$\{([^}]*)\}/g, (reference, bare, braced) => {
     if (Object.hasOwn(env, bare ?? braced)) return env[bare ?? braced] ?? "";
     return /^[A-Z0-9_]+$/.test(braced ?? "") ? "" : reference;
