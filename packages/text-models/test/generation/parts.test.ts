@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, test, vi } from "vitest";
-import { BLOCK, quantizeTo4Bits, quantizeTo8Bits } from "../../src/generation/decoder/quantize.js";
+import { quantizeTo4Bits, quantizeTo8Bits } from "../../src/generation/decoder/quantize.js";
 import { AttentionCache } from "../../src/generation/span/attention-cache.js";
 import { sample, topTokens } from "../../src/generation/span/sampling.js";
 import { Answer } from "../../src/generation/text/answer.js";
@@ -10,6 +10,7 @@ const seeded = { seed: 10, numRuns: 200 };
 const hundredths = fc.integer({ min: -300, max: 300 }).map((value) => value / 100);
 
 describe("quantisers", () => {
+  const BLOCK = 32;
   const rows = fc
     .array(hundredths, { minLength: 6 * BLOCK, maxLength: 6 * BLOCK })
     .map((list) => Float32Array.from(list));
@@ -17,7 +18,7 @@ describe("quantisers", () => {
 
   test("8 bits miss no weight by more than half a step", () => {
     const property = fc.property(rows, (weights) => {
-      const { levels, scales } = quantizeTo8Bits(weights);
+      const { levels, scales } = quantizeTo8Bits(weights, BLOCK);
       return weights.every(
         (weight, i) => Math.abs((levels[i] - 128) * scales[blockOf(i)] - weight) <= 3 / 253,
       );
@@ -29,7 +30,7 @@ describe("quantisers", () => {
     const nibble = (bytes, i) => (bytes[i >> 1] >> (4 * (i & 1))) & 15;
     const errors = { searched: 0, plain: 0 };
     for (const weights of fc.sample(rows, seeded)) {
-      const { levels, scales, zeroPoints } = quantizeTo4Bits(weights, 3 * BLOCK);
+      const { levels, scales, zeroPoints } = quantizeTo4Bits(weights, BLOCK, 3 * BLOCK);
       for (const [i, weight] of weights.entries()) {
         const block = blockOf(i);
         const zero = nibble(zeroPoints, block < 3 ? block : block + 1);
@@ -43,7 +44,9 @@ describe("quantisers", () => {
 
   test("a block of zeros stays zero", () => {
     const zeros = new Float32Array(BLOCK);
-    expect([...quantizeTo8Bits(zeros).scales, ...quantizeTo4Bits(zeros, BLOCK).scales]).toEqual([0, 0]);
+    expect([...quantizeTo8Bits(zeros, BLOCK).scales, ...quantizeTo4Bits(zeros, BLOCK, BLOCK).scales]).toEqual(
+      [0, 0],
+    );
   });
 });
 

@@ -7,7 +7,7 @@ import { Operators } from "./operators.js";
 import type { Weights } from "./weights.js";
 
 /** Raise it with any change to the graph or the quantisers, so that cached graphs are built again. */
-export const DECODER_GRAPH_VERSION = 2;
+export const DECODER_GRAPH_VERSION = 3;
 
 export interface SpanRecipe extends Layers {
   readonly config: DecoderConfig;

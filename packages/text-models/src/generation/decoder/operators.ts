@@ -2,7 +2,7 @@ import { PollenError } from "@pollen-ml/core";
 import { ONNX_TYPES, type OnnxGraph, type WeightFile } from "@pollen-ml/model-runtime/onnx-graph";
 import { concatenate, Tensor, type TypedArray, toFloat32 } from "@pollen-ml/tensor-serialization";
 import type { WeightPrecision } from "./layers.js";
-import { BLOCK, quantizeTo4Bits, quantizeTo8Bits } from "./quantize.js";
+import { quantizeTo4Bits, quantizeTo8Bits } from "./quantize.js";
 import type { Weights } from "./weights.js";
 
 export interface Linear {
@@ -15,6 +15,8 @@ export interface Linear {
 
 /** Lets the kernel round its other operand to 8 bits as well, and multiply in integers. */
 const INTEGER_ACCURACY = 4;
+/** The kernel reads 8 more bytes for each block, so smaller ones slow every step. */
+const BLOCK_SIZES = [64, 32];
 const TABLE_ROWS = 4096;
 
 /** Adds the operators that have weights to a graph, and their weights to its file. */
@@ -80,16 +82,20 @@ export class Operators {
 
   async #multiplyQuantized(input: string, name: string, outputs: number, linear: Linear): Promise<string> {
     const { inputs, precision } = linear;
-    if (inputs % BLOCK !== 0) {
-      throw new PollenError("UNSUPPORTED", `${precision} needs widths that ${BLOCK} divides, not ${inputs}`);
+    const block = BLOCK_SIZES.find((size) => inputs % size === 0);
+    if (!block) {
+      throw new PollenError(
+        "UNSUPPORTED",
+        `${precision} needs widths that ${BLOCK_SIZES.at(-1)} divides, not ${inputs}`,
+      );
     }
     const bits = precision === "int8" ? 8 : 4;
-    const blocks = inputs / BLOCK;
-    const levels = this.#file.reserve("UINT8", [outputs, blocks, (BLOCK * bits) / 8]);
+    const blocks = inputs / block;
+    const levels = this.#file.reserve("UINT8", [outputs, blocks, (block * bits) / 8]);
     const scales = this.#file.reserve("FP32", [outputs, blocks]);
     const zeroPoints = bits === 4 ? this.#file.reserve("UINT8", [outputs, Math.ceil(blocks / 2)]) : undefined;
     for await (const rows of this.#rows(linear)) {
-      const quantized = bits === 8 ? quantizeTo8Bits(rows) : quantizeTo4Bits(rows, inputs);
+      const quantized = bits === 8 ? quantizeTo8Bits(rows, block) : quantizeTo4Bits(rows, block, inputs);
       await levels.append(quantized.levels);
       await scales.append(quantized.scales);
       if (quantized.zeroPoints) await zeroPoints?.append(quantized.zeroPoints);
@@ -101,7 +107,7 @@ export class Operators {
       K: inputs,
       N: outputs,
       bits,
-      block_size: BLOCK,
+      block_size: block,
       accuracy_level: INTEGER_ACCURACY,
     });
   }

@@ -56,7 +56,8 @@ export class Engine {
       // Shapes change as sessions grow, and a plan would be kept for each.
       enableMemPattern: false,
       // Threads that spin on after a step would take the cores from the next span.
-      extra: { session: { force_spinning_stop: "1" } },
+      // Work is dealt out in small parts, so that a thread that is held up does not hold up the other.
+      extra: { session: { force_spinning_stop: "1", dynamic_block_base: "4" } },
     }).catch((error) => Promise.reject(sessionFailure(error, settings)));
     return new Engine(session, settings);
   }
