@@ -12,6 +12,7 @@ import {
 } from "@pollen-ml/model-runtime";
 import { toRaw } from "@pollen-ml/tensor-serialization";
 import type { ModelConfig } from "../config/index.js";
+import { decodeText } from "../config/text.js";
 import { withReshaping } from "./reshape.js";
 import { schedulerOptions } from "./scheduling.js";
 import { sequenceOptions } from "./sequences.js";
@@ -72,8 +73,11 @@ export async function declare(
   const labels = new Map<string, readonly string[]>();
   for (const { name, label_filename } of config.output) {
     if (!label_filename) continue;
-    const text = new TextDecoder().decode(await readStored(folder, "", label_filename));
-    labels.set(name, text.split(/\r\n?|\n/));
+    const text = decodeText(await readStored(folder, "", label_filename), label_filename);
+    labels.set(
+      name,
+      text.split(/\r\n?|\n/).map((label) => label.trimEnd()),
+    );
   }
   declarations.set(model, { config, labels });
   return model;

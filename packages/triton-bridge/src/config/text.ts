@@ -34,7 +34,7 @@ export function formatConfigText(config: ModelConfigInit): string {
     : `${text}\n`;
 }
 
-function decodeText(file: string | Uint8Array, source: string): string {
+export function decodeText(file: string | Uint8Array, source: string): string {
   try {
     return typeof file === "string" ? file : new TextDecoder("utf-8", { fatal: true }).decode(file);
   } catch (cause) {
