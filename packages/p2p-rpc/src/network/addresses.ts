@@ -21,11 +21,15 @@ export function parseMultiaddr(text: string): Multiaddr {
   }
 }
 
+/** Decoding base58 takes time by the square of the length. */
+const MAX_PEER_ID_CHARACTERS = 128;
+
 export function parsePeerId(text: string): PeerId {
   try {
+    if (text.length > MAX_PEER_ID_CHARACTERS) throw new RangeError("too long");
     return peerIdFromString(text);
   } catch {
-    throw invalidArgument(`'${text}' is not a peer id`);
+    throw invalidArgument(`'${String(text).slice(0, MAX_PEER_ID_CHARACTERS)}' is not a peer id`);
   }
 }
 

@@ -6,6 +6,8 @@ export const DEAD = -1;
 /** Past this many transitions, building costs more than backtracking would. */
 const MAX_TRANSITIONS = 40_000;
 const MAX_STATES = 2000;
+/** Each transition may visit every step. */
+const MAX_STEPS = 2000;
 
 /**
  * A deterministic form of a program. A state is the offset of its row in the tables, and a row has a column
@@ -20,8 +22,9 @@ export interface Automaton {
 
 const SIMPLE_OPS: readonly number[] = [Op.match, Op.char, Op.fork, Op.peek, Op.peekNot];
 
-/** Returns nothing for a program that needs backtracking, or that has too many states. */
+/** Returns nothing for a program that needs backtracking, or that is too large. */
 export function buildAutomaton(program: Program): Automaton | undefined {
+  if (program.steps.length > MAX_STEPS) return undefined;
   if (!program.steps.every((step) => SIMPLE_OPS.includes(step.op))) return undefined;
   const alphabet = new Alphabet(program.sets);
   const width = alphabet.size + 1;
