@@ -25,20 +25,27 @@ export class JoinError extends PollenError {
 }
 
 /** hivemind's tolerance. Records expire by each peer's own clock. */
-export const MAX_CLOCK_SKEW_SECONDS = 3;
+export const HIVEMIND_SKEW_SECONDS = 3;
+/** Between any two members of a private swarm. What they announce outlives its renewal by 40 s. */
+export const MEMBER_SKEW_SECONDS = 30;
 
 /** How far our clock is ahead of one that was read between two readings of ours, if by more than is allowed. */
-export function clockSkew(theirs: number, before: number, after: number): number | undefined {
-  if (theirs < before - MAX_CLOCK_SKEW_SECONDS) return before - theirs;
-  if (theirs > after + MAX_CLOCK_SKEW_SECONDS) return after - theirs;
+export function clockSkew(
+  theirs: number,
+  before: number,
+  after: number,
+  allowed: number,
+): number | undefined {
+  if (theirs < before - allowed) return before - theirs;
+  if (theirs > after + allowed) return after - theirs;
   return undefined;
 }
 
-export function clockSkewError(secondsAhead: number): JoinError {
+export function clockSkewError(secondsAhead: number, allowed: number): JoinError {
   const offset = `${Math.abs(secondsAhead).toFixed(1)} s ${secondsAhead > 0 ? "ahead of" : "behind"}`;
   return new JoinError(
     "clock-skew",
-    `this machine's clock is ${offset} the swarm's, and must be within ${MAX_CLOCK_SKEW_SECONDS} s`,
+    `this machine's clock is ${offset} the swarm's, and must be within ${allowed} s`,
   );
 }
 

@@ -1,4 +1,5 @@
 import type { IdentifyResult } from "@libp2p/interface";
+import { MEMBER_SKEW_SECONDS } from "../errors.js";
 import { checkPositive } from "../limits.js";
 import type { Peer, Registration } from "../peer.js";
 import { throwIfAborted } from "../rpc/cancellation.js";
@@ -34,7 +35,8 @@ export class Dht extends DhtNode {
     checkPositive({ timeoutMs });
     const lifetime = new AbortController();
     const transport = rpcTransport(peer, timeoutMs, lifetime.signal);
-    super({ ...options, peerId: peer.id, privateKey: peer.privateKey, transport });
+    const maxSkewSeconds = peer.swarm && MEMBER_SKEW_SECONDS;
+    super({ maxSkewSeconds, ...options, peerId: peer.id, privateKey: peer.privateKey, transport });
     this.#peer = peer;
     this.#lifetime = lifetime;
     peer.signal.addEventListener("abort", this.stop);

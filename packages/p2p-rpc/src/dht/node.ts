@@ -1,6 +1,6 @@
 import { checkLimit, invalidArgument, PollenError } from "@pollen-ml/core";
 import { msgpack } from "@pollen-ml/tensor-serialization/hivemind";
-import { clockSkew, clockSkewError, unavailable } from "../errors.js";
+import { clockSkew, clockSkewError, HIVEMIND_SKEW_SECONDS, unavailable } from "../errors.js";
 import { checkPositive } from "../limits.js";
 import { abortable, throwIfAborted } from "../rpc/cancellation.js";
 import { Contacts } from "./contacts.js";
@@ -33,6 +33,7 @@ export class DhtNode {
   readonly #clientMode: boolean;
   readonly #canOwn: boolean;
   readonly #now: () => number;
+  readonly #maxSkew: number;
   readonly #contacts: Contacts;
   readonly #storage: Storage;
   readonly #validators: Validators;
@@ -55,6 +56,7 @@ export class DhtNode {
     this.#clientMode = clientMode;
     this.#canOwn = options.privateKey !== undefined;
     this.#now = now;
+    this.#maxSkew = options.maxSkewSeconds ?? HIVEMIND_SKEW_SECONDS;
     this.#storage = new Storage({ maxStorageBytes, maxBytesPerPeer });
     this.#validators = new Validators([
       peerOwnership(options.privateKey),
@@ -93,7 +95,9 @@ export class DhtNode {
     const greet = async (peerId: string) => {
       const before = this.#now();
       const response = await this.#contacts.ping(peerId);
-      const skew = response?.dhtTime ? clockSkew(response.dhtTime, before, this.#now()) : undefined;
+      const skew = response?.dhtTime
+        ? clockSkew(response.dhtTime, before, this.#now(), this.#maxSkew)
+        : undefined;
       if (skew !== undefined) skews.push(skew);
       if (!response || skew !== undefined) throw unavailable(`${peerId} is no use as a first contact`);
     };
@@ -102,7 +106,7 @@ export class DhtNode {
       () => false,
     );
     const joined = await abortable(greeting, signal);
-    if (!joined && skews.length > 0) throw clockSkewError(skews[0]);
+    if (!joined && skews.length > 0) throw clockSkewError(skews[0], this.#maxSkew);
     if (joined) await this.#lookUp(this.#nodeId, signal);
     return joined;
   }

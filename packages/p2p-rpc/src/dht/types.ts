@@ -24,6 +24,8 @@ export interface DhtNodeOptions extends DhtOptions {
   readonly privateKey?: PrivateKey;
   /** Unix seconds. A simulation brings its own clock. */
   readonly now?: () => number;
+  /** How far a first contact's clock may be from this one. hivemind's 3 s by default. */
+  readonly maxSkewSeconds?: number;
 }
 
 export interface StoreOptions {

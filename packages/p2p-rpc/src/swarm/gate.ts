@@ -1,7 +1,7 @@
 import type { AbortOptions, PeerId } from "@libp2p/interface";
 import { type LengthPrefixedStream, lpStream } from "@libp2p/utils";
 import { PollenError } from "@pollen-ml/core";
-import { clockSkew, clockSkewError, JoinError } from "../errors.js";
+import { clockSkew, clockSkewError, JoinError, MEMBER_SKEW_SECONDS } from "../errors.js";
 import type { EncrypterFactory } from "../network/encryption.js";
 import type { Membership, Standing } from "./membership.js";
 
@@ -23,6 +23,9 @@ const MAX_STANDING_BYTES = 2 * 2 ** 20;
 const MAX_REASON_CHARACTERS = 200;
 /** Time for a refusal to be read, as the reset that follows could overtake it. */
 const REFUSAL_LINGER_MS = 1000;
+
+/** One member may be this far ahead of the founder and another as far behind. */
+const FOUNDER_SKEW_SECONDS = MEMBER_SKEW_SECONDS / 2;
 
 const seconds = () => Date.now() / 1000;
 
@@ -94,7 +97,7 @@ export class Gate {
     if ("refused" in answer) {
       const error =
         typeof answer.skew === "number"
-          ? clockSkewError(answer.skew)
+          ? clockSkewError(answer.skew, FOUNDER_SKEW_SECONDS)
           : new JoinError("refused", String(answer.refused).slice(0, MAX_REASON_CHARACTERS));
       if (toFounder) this.founderRefusal = error;
       throw error;
@@ -131,7 +134,7 @@ export class Gate {
     const peerId = remote.toString();
     const refused = founder.objectionTo(peerId, hello.secret);
     if (refused) return { refused };
-    const skew = clockSkew(hello.time, startedAt, seconds());
+    const skew = clockSkew(hello.time, startedAt, seconds(), FOUNDER_SKEW_SECONDS);
     if (skew !== undefined) return { refused: "clock skew", skew: -skew };
     founder.admit(peerId, hello.secret);
     return undefined;
