@@ -1,3 +1,4 @@
+import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { ModelClient } from "@pollen-ml/triton-bridge";
 import { expect, onTestFinished, test, vi } from "vitest";
@@ -16,6 +17,10 @@ const post = async (url, body) =>
       body: JSON.stringify(body),
     })
   ).json();
+
+const clockAhead = (seconds) => ({
+  NODE_OPTIONS: `--import data:text/javascript,const{now}=Date;Date.now=()=>now()+${seconds}e3`,
+});
 
 function addSub(url) {
   const client = new ModelClient(url, "add_sub");
@@ -106,11 +111,15 @@ test(
       });
     const a = await start("a");
     const invite = await run(a, "invite");
-    const b = await serve(["--join", invite]);
-    const embed = (node) => post(`${node.http}/v1/embeddings`, { model: "tiny", input: ["a b", "b"] });
+    const b = await serve(["--join", invite, "--dust-budget", "100"]);
+    const embed = (node, dust) =>
+      post(`${node.http}/v1/embeddings`, { model: "tiny", input: ["a b", "b"], dust });
     const direct = await embed(a);
     expect(direct.data).toHaveLength(2);
     await eventually(async () => expect(await embed(b)).toEqual(direct));
+    await run(a, "dust", "grant", (await status(b)).swarm.peerId, "10");
+    expect(await embed(b, 3)).toEqual(direct);
+    expect((await status(a)).dust.accounts).toMatchObject([{ spent: 3 }]);
 
     await Promise.all([start("b", "--join", invite), start("a", "--join", invite, "--pooling", "max")]);
     await eventually(async () => {
@@ -123,14 +132,58 @@ test(
   },
 );
 
+function writeRepository(vocabulary, replicaKey) {
+  const folder = scratch();
+  const module = (parameters) => ({
+    "1/model.mjs": "export default ({ x }) => ({ y: x });",
+    "config.pbtxt": `input { name: "x" data_type: TYPE_FP32 dims: 1 } output { name: "y" data_type: TYPE_FP32 dims: 1 } ${parameters}`,
+  });
+  const models = {
+    words: {
+      "1/vocab.txt": `[PAD]\n[UNK]\n[CLS]\n[SEP]\n[MASK]\n${vocabulary}\n`,
+      "config.pbtxt": 'backend: "tokenizer"',
+    },
+    plain: module(""),
+    keyed: module(`parameters { key: "replica_key" value { string_value: "${replicaKey}" } }`),
+  };
+  for (const [name, files] of Object.entries(models)) {
+    mkdirSync(join(folder, name, "1"), { recursive: true });
+    for (const [path, text] of Object.entries(files)) writeFileSync(join(folder, name, path), text);
+  }
+  return folder;
+}
+
+test("tokenizers are matched by content, and modules only by a replica_key", SLOW, async () => {
+  const a = await serve([writeRepository("cat", "v1")]);
+  const invite = await run(a, "invite");
+  await Promise.all(
+    [writeRepository("cat", "v1"), writeRepository("dog", "v2")].map((folder) =>
+      serve([folder, "--join", invite]),
+    ),
+  );
+  await eventually(async () => {
+    const { models } = (await status(a)).swarm;
+    const listed = models.map(({ name, replicas }) => `${name.replace(/@.*/, "@")} ${replicas.length}`);
+    expect(listed.sort()).toEqual([
+      "keyed 2",
+      "keyed@ 1",
+      "plain 1",
+      "plain@ 1",
+      "plain@ 1",
+      "words 2",
+      "words@ 1",
+    ]);
+  });
+});
+
 test("a removed peer is out, and a failed join says why", SLOW, async () => {
   const a = await serve([exampleModels]);
   const invite = await run(a, "invite", "--uses", "1");
-  const first = await serve(["--join", invite]);
+  const first = await serve(["--join", invite], { env: clockAhead(10) });
   first.child.kill("SIGTERM");
   await first.ended;
   // A service manager restarts a node with the same line, whose invite is used up by then.
-  const b = await serve(["--join", invite], { dataDir: first.dataDir });
+  const b = await serve(["--join", invite], { dataDir: first.dataDir, env: clockAhead(10) });
   const call = addSub(b.http);
   await call(1);
   const [{ id }] = JSON.parse(await run(a, "peer", "list", "--json"));
@@ -143,9 +196,8 @@ test("a removed peer is out, and a failed join says why", SLOW, async () => {
     return stderr;
   };
   const fresh = await run(a, "invite");
-  const anHourAhead = "data:text/javascript,const{now}=Date;Date.now=()=>now()+36e5";
   expect(await failure(invite)).toMatch(/refused/);
-  expect(await failure(fresh, { NODE_OPTIONS: `--import ${anHourAhead}` })).toMatch(/clock/);
+  expect(await failure(fresh, clockAhead(3600))).toMatch(/clock/);
   a.child.kill("SIGTERM");
   expect((await a.ended).code).toBe(0);
   expect(await failure(fresh)).toMatch(/reach/);

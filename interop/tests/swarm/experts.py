@@ -42,7 +42,7 @@ backends = {
 }
 dht = hivemind.DHT(start=True, **LOOPBACK_ONLY)
 server = Server(dht, {uid: ModuleBackend(uid, max_batch_size=2**15, **each) for uid, each in backends.items()})
-# The server forks as it starts, which is safe only while no other thread can hold a lock.
+# The server forks its handler while its announcer may hold tempfile's lock, and the child then waits for ever.
 announcer, server.dht_handler_thread = server.dht_handler_thread, threading.Thread()
 server.run_in_background()
 announcer.start()

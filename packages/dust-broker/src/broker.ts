@@ -1,4 +1,3 @@
-import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { checkLimit, messageOf, PollenError } from "@pollen-ml/core";
 import {
@@ -93,9 +92,7 @@ export class DustBroker {
     const change = this.#changing.then(async () => {
       const limit = { name: "MAX_OFFERS_PER_PEER", max: MAX_OFFERS_PER_PEER, unit: "models" };
       checkLimit("the broker", models.length, limit);
-      const served = await Promise.all(
-        models.map((model) => this.#served.get(model) ?? this.#prepare(model)),
-      );
+      const served = await Promise.all(models.map((model) => this.#prepare(model)));
       if (!this.#stopping) this.#replace(served);
     });
     this.#changing = change.catch(() => {});
@@ -124,15 +121,16 @@ export class DustBroker {
   }
 
   async #prepare(model: Model): Promise<ServedModel> {
+    const known = this.#served.get(model);
+    if (known && !known.outdated) return known;
+    const { parts } = model;
     let fingerprint: string | undefined;
     try {
       fingerprint = await model.fingerprint?.();
     } catch (cause) {
       this.#report(`'${model.info.name}' cannot be matched with its replicas`, cause);
     }
-    // What cannot be shown to be the same as another model is taken to differ from all.
-    const offer = { fingerprint: fingerprint ?? randomUUID(), info: JSON.stringify(model.info) };
-    return new ServedModel(model, offer, () => this.#publish());
+    return new ServedModel(model, { fingerprint, parts }, () => this.#publish());
   }
 
   #replace(served: readonly ServedModel[]): void {

@@ -138,6 +138,14 @@ test("a sequence stays with its peer, in order, and two callers' ids do not meet
   for (const copy of copies) expect(copy.statistics.success.count).toBeGreaterThan(0);
 });
 
+test("a caller at the node itself cannot spell the id of a peer's sequence", async () => {
+  const served = accumulator();
+  const { model, peer } = await remote(served);
+  await step(model, "a", 1, true);
+  await step(served, `${peer.id}/a`, 100, true);
+  expect(await step(model, "a", 1)).toEqual([2]);
+});
+
 test("a sequence whose peer is lost says so, and never continues elsewhere", async () => {
   const first = await startBroker([accumulator()]);
   const model = await replicated((await startClient(first)).client, "sum");

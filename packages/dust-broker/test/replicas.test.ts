@@ -47,6 +47,14 @@ test("two different models under one name are never mixed, even as a failover", 
   await expect(call(await client.model("net"))).rejects.toMatchObject({ code: "UNAVAILABLE" });
 });
 
+test("a different model does not take the name of a local one that is unloaded", async () => {
+  const { client } = await startClient(await startBroker([scaler("net", 3)]));
+  await replicated(client, "net");
+  client.setLocalModels(new Map([["own", scaler("net", 2)]]));
+  client.setLocalModels(new Map());
+  expect(names(client)).toEqual([expect.stringMatching(/^net@/)]);
+});
+
 test("requests in flight move to another replica when their peer is lost", async () => {
   const [stuck, working] = [gated("echo"), gated("echo")];
   working.open();

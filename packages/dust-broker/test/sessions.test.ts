@@ -189,7 +189,7 @@ test("a peer frees the cache when the sequence ends, and when its caller vanishe
   await eventually(() => expect(span.caches.size).toBe(0));
 });
 
-test("a step's bid is shared by layers and charged, and peers earn by the row", async () => {
+test("a step's bid is shared by layers and charged, and peers earn by the row, but neither for a peer's request", async () => {
   const spans = [toySpan(0, 2), toySpan(2, 6)];
   const { servers, peer, earned, step } = await startSwarm(spans);
   for (const { ledger } of servers) ledger.grant(peer.id, 100);
@@ -200,5 +200,5 @@ test("a step's bid is shared by layers and charged, and peers earn by the row", 
     [4, undefined],
   ]);
   expect(servers.map(({ ledger }) => ledger.accounts()[0].balance)).toEqual([98, 96]);
-  expect([...earned.values()]).toEqual([4, 4]);
+  expect([...earned.values()]).toEqual([3, 3]);
 });

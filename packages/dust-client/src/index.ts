@@ -10,7 +10,7 @@ export {
   RENEWAL_SECONDS,
   replicasKey,
 } from "./discovery/offers.js";
-export { BID_KEY, CHARGED_KEY, parseBid, readMetadata, withCharge } from "./dust/bids.js";
+export { BID_KEY, CHARGED_KEY, parseBid, readMetadata, withCharge, withoutBid } from "./dust/bids.js";
 export { Budget } from "./dust/budget.js";
 export {
   fixedSpending,

@@ -159,7 +159,7 @@ export class SwarmClient {
     const remote = [...this.#directory.listings.values()].filter(({ id }) => !this.#local.has(id));
     const names = this.#names.assign(
       remote,
-      [...this.#local.values()].map(({ info }) => info),
+      [...this.#local].map(([id, { info }]) => ({ id, info })),
     );
     const routes = [
       ...[...this.#local].map(([id, local]) => this.#route(id, local.info, local)),

@@ -101,6 +101,8 @@ export interface Model {
   backward?(request: InferRequest, gradients: Tensors): Promise<InferResponse>;
   /** A digest of whatever besides `info` decides the answers. Without one, the model has no replicas. */
   fingerprint?(): Promise<string | undefined>;
+  /** The models that it calls, as they are now. Its fingerprint holds only while they stay the same. */
+  readonly parts?: readonly (Model | undefined)[];
   /** The work in a request, in the model's own unit (rows or tokens). At least 1. */
   cost(request: InferRequest): number;
   /** Called on a reload, before `previous` is stopped, to take over what is under way there. */

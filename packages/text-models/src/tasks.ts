@@ -7,6 +7,8 @@ import type { TextParameters } from "./model/parameters.js";
 // Calls to a text model through the `Model` interface alone, so that it may be local or on another machine.
 
 export interface CallOptions extends Partial<TextParameters> {
+  /** A bid for an earlier turn, within the node's budget. */
+  readonly dust?: number;
   readonly signal?: AbortSignal;
 }
 

@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto";
 import { invalidArgument, messageOf, PollenError } from "@pollen-ml/core";
 import {
   BaseModel,
@@ -101,6 +102,13 @@ class TokenizerModel extends BaseModel {
     super(info);
     this.#tokenizer = tokenizer;
     this.#options = options;
+  }
+
+  async fingerprint(): Promise<string> {
+    return createHash("sha256")
+      .update(JSON.stringify(this.#options))
+      .update(this.#tokenizer.toString())
+      .digest("hex");
   }
 
   protected async execute(request: InferRequest): Promise<InferResponse> {

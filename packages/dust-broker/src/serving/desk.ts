@@ -1,17 +1,14 @@
-import { createHash } from "node:crypto";
-import { noBackward, withCharge } from "@pollen-ml/dust-client";
-import type {
-  InferRequest,
-  InferResponse,
-  Parameters,
-  SequenceStep,
-  Tensors,
-} from "@pollen-ml/model-runtime";
+import { createHmac, randomBytes } from "node:crypto";
+import { noBackward, withCharge, withoutBid } from "@pollen-ml/dust-client";
+import type { InferRequest, InferResponse, SequenceStep, Tensors } from "@pollen-ml/model-runtime";
 import type { CallContext } from "@pollen-ml/p2p-rpc";
 import type { Hold, Ledger } from "../ledger/ledger.js";
 import type { ServedModel } from "./served-model.js";
 
 export type Caller = Pick<CallContext, "remoteId" | "signal">;
+
+/** Keeps a caller at this node's own ports from working out the id of a peer's sequence. */
+const SEQUENCE_SECRET = randomBytes(32);
 
 /** Runs peers' requests for every door: holds the bid, queues the work, and charges when it is done. */
 export class Desk {
@@ -90,7 +87,7 @@ async function charge(hold: Hold, response: InferResponse, { signal }: Caller): 
 function admitted(request: InferRequest, { remoteId, signal }: Caller, hold: Hold | undefined): InferRequest {
   return {
     ...request,
-    parameters: request.parameters && withoutBid(request.parameters),
+    parameters: withoutBid(request.parameters),
     sequence: request.sequence && ownSequence(request.sequence, remoteId),
     bid: hold?.amount,
     caller: remoteId,
@@ -99,16 +96,11 @@ function admitted(request: InferRequest, { remoteId, signal }: Caller, hold: Hol
   };
 }
 
-/** A model that calls others passes its parameters on, and must not spend this node's budget for a peer. */
-function withoutBid({ dust, __dust, ...others }: Parameters): Parameters {
-  return others;
-}
-
 /** Two peers may choose the same id, and neither may reach the other's state. A number stays a number. */
 function ownSequence(step: SequenceStep, peerId: string): SequenceStep {
-  if (typeof step.id === "string") return { ...step, id: `${peerId}/${step.id}` };
+  const digest = createHmac("sha256", SEQUENCE_SECRET).update(`${peerId}/${step.id}`).digest();
   return {
     ...step,
-    id: createHash("sha256").update(`${peerId}/${step.id}`).digest().readBigUInt64BE() >> 1n,
+    id: typeof step.id === "string" ? digest.toString("hex") : digest.readBigUInt64BE() >> 1n,
   };
 }

@@ -18,7 +18,7 @@ export function nativeServicer(
   function find({ model }: InferCall): ServedModel {
     const served = shelf.offered.get(model);
     // Not NOT_FOUND: the caller should try another replica.
-    if (served) return served;
+    if (served && !served.outdated) return served;
     throw new PollenError("UNAVAILABLE", "the peer no longer serves this model");
   }
 

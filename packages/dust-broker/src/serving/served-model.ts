@@ -1,10 +1,16 @@
+import { randomUUID } from "node:crypto";
 import { toPollenError } from "@pollen-ml/core";
 import type { Offer } from "@pollen-ml/dust-client";
-import type { InferRequest, Model } from "@pollen-ml/model-runtime";
+import { byteLength, type InferRequest, type Model } from "@pollen-ml/model-runtime";
+
+/** A model's fingerprint, and the parts that it had when that was taken. */
+interface Content extends Pick<Model, "parts"> {
+  readonly fingerprint: string | undefined;
+}
 
 const FAILURES_BEFORE_CHECK = 5;
 const RECHECK_MS = 2000;
-const MAX_CANARY_ELEMENTS = 2 ** 18;
+const MAX_CANARY_BYTES = 2 ** 20;
 
 /**
  * A model on offer, and whether it works. After failures in a row it is given a request that once succeeded,
@@ -14,6 +20,7 @@ export class ServedModel {
   readonly model: Model;
   readonly offer: Offer;
   healthy = true;
+  readonly #parts: Model["parts"];
   readonly #onHealthChange: () => void;
   #canary: InferRequest | undefined;
   #failures = 0;
@@ -21,17 +28,23 @@ export class ServedModel {
   #stopped = false;
   #timer: NodeJS.Timeout | undefined;
 
-  constructor(model: Model, offer: Offer, onHealthChange: () => void) {
+  constructor(model: Model, { fingerprint, parts }: Content, onHealthChange: () => void) {
     this.model = model;
-    this.offer = offer;
+    // What cannot be shown to be the same as another model is taken to differ from all.
+    this.offer = { fingerprint: fingerprint ?? randomUUID(), info: JSON.stringify(model.info) };
+    this.#parts = fingerprint === undefined ? undefined : parts;
     this.#onHealthChange = onHealthChange;
+  }
+
+  /** A step of the ensemble has been replaced, so its answers may no longer be those of its replicas. */
+  get outdated(): boolean {
+    return this.#parts?.some((part, index) => part !== this.model.parts?.[index]) ?? false;
   }
 
   succeeded({ inputs, parameters, outputs }: InferRequest): void {
     this.#failures = 0;
     if (this.#canary || this.model.info.stateful) return;
-    if (Object.values(inputs).every(({ data }) => data.length <= MAX_CANARY_ELEMENTS))
-      this.#canary = { inputs, parameters, outputs, placed: true };
+    if (byteLength(inputs) <= MAX_CANARY_BYTES) this.#canary = { inputs, parameters, outputs, placed: true };
   }
 
   failed(error: unknown): void {

@@ -1,4 +1,3 @@
-import type { ModelInfo } from "@pollen-ml/model-runtime";
 import type { Listing } from "./directory.js";
 import { OFFER_TTL_SECONDS } from "./offers.js";
 
@@ -17,14 +16,18 @@ const ALIAS_DIGITS = 8;
  */
 export class Names {
   readonly #claims = new Map<string, Claim>();
+  /** The ids that this node last served under each name. */
+  readonly #own = new Map<string, string[]>();
 
-  /** The name of each remote listing, by id. A local model always keeps its own. */
+  /** The name of each remote listing, by id. A local model keeps its own, even once it is unloaded. */
   assign(
     remote: readonly Listing[],
-    local: readonly ModelInfo[],
+    local: readonly Pick<Listing, "id" | "info">[],
     now = Date.now() / 1000,
   ): Map<string, string> {
-    const localNames = new Set(local.map(({ name }) => name));
+    const localNames = new Set(local.map(({ info }) => info.name));
+    for (const name of localNames) this.#own.set(name, []);
+    for (const { id, info } of local) this.#own.get(info.name)?.push(id);
     const present = new Set(remote.map(({ id }) => id));
     for (const [key, { id, seenAt }] of this.#claims) {
       if (!present.has(id) && seenAt + OFFER_TTL_SECONDS < now) this.#claims.delete(key);
@@ -35,7 +38,7 @@ export class Names {
       const key = `${info.name}\n${info.version}`;
       const claim = this.#claims.get(key);
       const inherits = !claim || (!present.has(claim.id) && claim.peers.some((peer) => peers.has(peer)));
-      const holds = !localNames.has(info.name) && (inherits || claim.id === id);
+      const holds = this.#own.get(info.name)?.includes(id) ?? (inherits || claim.id === id);
       if (holds) this.#claims.set(key, { id, peers: [...peers.keys()], seenAt: now });
       names.set(id, holds ? info.name : `${info.name}@${id.slice(0, ALIAS_DIGITS)}`);
     }

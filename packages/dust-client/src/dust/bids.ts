@@ -1,5 +1,5 @@
 import { invalidArgument } from "@pollen-ml/core";
-import type { InferResponse } from "@pollen-ml/model-runtime";
+import type { InferResponse, Parameters } from "@pollen-ml/model-runtime";
 import { msgpack } from "@pollen-ml/tensor-serialization/hivemind";
 
 /** The key of a bid in a hivemind request's metadata. */
@@ -13,6 +13,18 @@ export function parseBid(value: unknown): number {
   if (typeof bid === "number" && !Number.isNaN(bid)) return Math.max(0, bid);
   const given = typeof bid === "number" || bid === null ? bid : `a value of type ${typeof bid}`;
   throw invalidArgument(`a bid of dust must be a number, not ${given}`);
+}
+
+/** What a caller's parameters bid, unchecked. */
+export function askedIn(parameters: Parameters | undefined): unknown {
+  return parameters?.dust ?? parameters?.[BID_KEY];
+}
+
+/** A model that calls others passes its parameters on, and each of them would take the bid again. */
+export function withoutBid(parameters: Parameters | undefined): Parameters | undefined {
+  if (askedIn(parameters) === undefined) return parameters;
+  const { dust, __dust, ...others } = parameters as Parameters;
+  return others;
 }
 
 export function chargedIn({ parameters }: InferResponse): number {

@@ -1,7 +1,7 @@
-import type { InferRequest } from "@pollen-ml/model-runtime";
+import { byteLength, type InferRequest } from "@pollen-ml/model-runtime";
 import { ARRAY_TYPES, elementCount } from "@pollen-ml/tensor-serialization";
 import { type ExpertRequest, fromTorchDtype } from "@pollen-ml/tensor-serialization/hivemind";
-import { parseBid } from "./bids.js";
+import { askedIn, parseBid } from "./bids.js";
 import { Budget, requireAmount } from "./budget.js";
 
 /** An `ExpertRequest` comes from a hivemind stub, and for a stream it is the first part. */
@@ -71,8 +71,7 @@ export function latencyTargetSpending(target: LatencyTarget): SpendingPolicy {
 export function parameterSpending(budget: Budget): SpendingPolicy {
   return {
     getPoints(request) {
-      const { parameters } = request as InferRequest;
-      const asked = parameters?.dust ?? parameters?.__dust;
+      const asked = askedIn((request as InferRequest).parameters);
       return asked === undefined ? 0 : budget.take(parseBid(asked));
     },
     settle: ({ points, charged }) => budget.giveBack(points - charged),
@@ -80,15 +79,10 @@ export function parameterSpending(budget: Budget): SpendingPolicy {
 }
 
 function sizeOf(request: PricedRequest): number {
-  let bytes = 0;
-  if ("tensors" in request) {
-    for (const { size, dtype } of request.tensors) {
-      bytes += elementCount(size) * ARRAY_TYPES[fromTorchDtype(dtype)].BYTES_PER_ELEMENT;
-    }
-    return bytes;
-  }
-  for (const { data } of Object.values(request.inputs)) {
-    for (const part of Array.isArray(data) ? data : [data]) bytes += part.byteLength;
-  }
-  return bytes;
+  if (!("tensors" in request)) return byteLength(request.inputs);
+  return request.tensors.reduce(
+    (bytes, { size, dtype }) =>
+      bytes + elementCount(size) * ARRAY_TYPES[fromTorchDtype(dtype)].BYTES_PER_ELEMENT,
+    0,
+  );
 }

@@ -7,7 +7,7 @@ import {
   rowCount,
   type Tensors,
 } from "@pollen-ml/model-runtime";
-import { CHARGED_KEY, chargedIn, withCharge } from "../dust/bids.js";
+import { askedIn, CHARGED_KEY, chargedIn, withCharge, withoutBid } from "../dust/bids.js";
 import { noSpending, type SpendingPolicy } from "../dust/policies.js";
 import { stake } from "../dust/stake.js";
 import type { Attempt } from "./attempt.js";
@@ -18,7 +18,7 @@ import { Sequences } from "./sequences.js";
 export interface RoutingOptions {
   /** What to bid for a request that has no `bid` of its own. */
   readonly policy?: SpendingPolicy;
-  /** Called when a peer has answered, with the request's rows as this side counts them. */
+  /** Called when a peer has answered a request of this node's own, with its rows as this side counts them. */
   readonly onServed?: (peerId: string, rows: number) => void;
 }
 
@@ -93,14 +93,14 @@ export class ReplicatedModel extends BaseModel {
         await first.responses.return?.();
       }
     }
-    if (isBidding(attempt.request)) yield withCharge({ outputs: {} }, charged);
+    if (attempt.request.bid !== undefined) yield withCharge({ outputs: {} }, charged);
   }
 
   async #call(method: string, request: InferRequest, start: Start<InferResponse>): Promise<InferResponse> {
     const { first, attempt, settle } = await this.#place(method, request, start);
     attempt.succeed();
     const charged = settle(chargedIn(first));
-    return isBidding(attempt.request) ? withCharge(first, charged) : first;
+    return attempt.request.bid === undefined ? first : withCharge(first, charged);
   }
 
   async #place<T>(method: string, request: InferRequest, start: Start<T>): Promise<Placed<T>> {
@@ -108,6 +108,8 @@ export class ReplicatedModel extends BaseModel {
     const given = request.bid;
     const bid = stake(given === undefined ? policy : { getPoints: () => given }, request, method);
     const rows = rowCount(this.info, request);
+    // A peer's request gets here as a step of an ensemble. The peer must not earn by serving that itself.
+    const isOwn = request.caller === undefined;
     const turn =
       this.info.stateful && request.sequence ? await this.#sequences.enter(request.sequence) : undefined;
     const close = (charged?: number) => {
@@ -115,14 +117,22 @@ export class ReplicatedModel extends BaseModel {
       bid.settle(charged);
     };
     try {
-      const placed = { ...request, placed: true, bid: bid.points || given };
-      const [first, attempt] = await this.#failover.run(placed, rows, start, turn?.pin);
+      // A caller whose bid the budget cut to nothing is told so too.
+      const isBidding = bid.points > 0 || (given ?? askedIn(request.parameters)) !== undefined;
+      const parameters = withoutBid(request.parameters);
+      const placed = { ...request, parameters, placed: true, bid: isBidding ? bid.points : undefined };
+      const [first, attempt] = await this.#failover.run(
+        placed,
+        rows,
+        isOwn ? start : this.#bidOnlyHere(start),
+        turn?.pin,
+      );
       const peerId = attempt.replica.health?.peerId;
       const settle = (claimed?: number) => {
         // A place in this node's own queue costs the whole bid.
         const charged = peerId ? Math.min(claimed ?? 0, bid.points) : bid.points;
         close(claimed === undefined ? undefined : charged);
-        if (peerId && claimed !== undefined) onServed?.(peerId, rows);
+        if (peerId && isOwn && claimed !== undefined) onServed?.(peerId, rows);
         return charged;
       };
       return { first, attempt, settle };
@@ -131,11 +141,12 @@ export class ReplicatedModel extends BaseModel {
       throw error;
     }
   }
-}
 
-/** A caller whose bid the budget cut to nothing is told so too. */
-function isBidding({ bid, parameters }: InferRequest): boolean {
-  return (bid ?? parameters?.dust ?? parameters?.__dust) !== undefined;
+  /** What a peer has paid here must not spend this node's balance elsewhere. */
+  #bidOnlyHere<T>(start: Start<T>): Start<T> {
+    return (model, request) =>
+      start(model, model === this.#failover.balancer.local?.model ? request : { ...request, bid: undefined });
+  }
 }
 
 export function noBackward({ name }: ModelInfo): PollenError {

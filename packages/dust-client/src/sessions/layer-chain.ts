@@ -85,7 +85,10 @@ export class LayerChain extends BaseModel {
       replaysSteps: this.#replaysSteps,
       caller,
       spans: () => [...this.#local, ...this.#remoteSpans()],
-      onServed: (peerId, rows) => this.#swarm()?.onServed?.(peerId, rows),
+      // A peer must not earn by running layers for its own request.
+      onServed: (peerId, rows) => {
+        if (caller === undefined) this.#swarm()?.onServed?.(peerId, rows);
+      },
     });
   }
 

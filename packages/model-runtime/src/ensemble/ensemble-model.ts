@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto";
 import { PollenError, toPollenError } from "@pollen-ml/core";
 import type { Tensor } from "@pollen-ml/tensor-serialization";
 import { BaseModel } from "../base-model.js";
@@ -50,6 +51,21 @@ export class EnsembleModel extends BaseModel {
     }));
     this.#registry = registry;
     registry.listeners.add(this.#onRegistryChange);
+  }
+
+  get parts(): (Model | undefined)[] {
+    return this.steps.map(({ model, version }) => this.#registry.find(model, version));
+  }
+
+  /** It has one only if each step has. A step that is an ensemble could change unseen. */
+  async fingerprint(): Promise<string | undefined> {
+    const { parts } = this;
+    const digests = await Promise.all(parts.map((part) => (part?.parts ? undefined : part?.fingerprint?.())));
+    if (digests.includes(undefined)) return undefined;
+    const steps = this.steps.map(({ inputs, outputs }, index) => [inputs, outputs, parts[index]?.info]);
+    return createHash("sha256")
+      .update(JSON.stringify([steps, digests]))
+      .digest("hex");
   }
 
   protected execute(request: InferRequest): Promise<InferResponse> {
@@ -125,7 +141,9 @@ export class EnsembleModel extends BaseModel {
     if (!source) return yield this.#respond(flow);
 
     const model = await this.#acquire(source);
-    for await (const { outputs, parameters } of model.stream(stepRequest(source, model, flow, request))) {
+    for await (const { outputs, parameters } of model.stream(
+      stepRequest(source, model, flow, request, this.steps.length),
+    )) {
       // A response without outputs only reports on the call.
       if (Object.keys(outputs).length === 0) yield { outputs, parameters };
       else yield* this.#branch(later, collect(source, outputs, [...flow]), request);
@@ -149,7 +167,7 @@ export class EnsembleModel extends BaseModel {
       };
       const run = (step: PlannedStep, model = this.#registry.find(step.model, step.version)): void => {
         if (!model) return void this.#acquire(step).then((loaded) => run(step, loaded), fail);
-        model.infer(stepRequest(step, model, flow, request)).then(({ outputs }) => {
+        model.infer(stepRequest(step, model, flow, request, this.steps.length)).then(({ outputs }) => {
           collect(step, outputs, flow);
           if (--left === 0) resolve(finish());
           if (left <= 0) return;
@@ -184,8 +202,14 @@ export class EnsembleModel extends BaseModel {
   }
 }
 
-/** Each step is routed afresh. A bid is left behind, since it pays for one place in one queue. */
-function stepRequest(step: PlannedStep, { info }: Model, flow: Flow, request: InferRequest): InferRequest {
+/** Each step is routed afresh. The `stepCount` steps share a bid evenly. */
+function stepRequest(
+  step: PlannedStep,
+  { info }: Model,
+  flow: Flow,
+  request: InferRequest,
+  stepCount: number,
+): InferRequest {
   const inputs: Record<string, Tensor> = {};
   for (const { own, slot } of step.inputs) {
     const tensor = flow[slot];
@@ -195,7 +219,8 @@ function stepRequest(step: PlannedStep, { info }: Model, flow: Flow, request: In
   }
   const { id, parameters, priority, timeoutMicros, sequence, caller, trace, signal } = request;
   const outputs = step.outputNames;
-  return { inputs, outputs, id, parameters, priority, timeoutMicros, sequence, caller, trace, signal };
+  const bid = request.bid ? request.bid / stepCount : undefined;
+  return { inputs, outputs, id, parameters, priority, timeoutMicros, sequence, bid, caller, trace, signal };
 }
 
 function collect(step: PlannedStep, outputs: InferResponse["outputs"], flow: Flow): Flow {

@@ -101,10 +101,9 @@ export class LanguageModel {
     };
     // A node with part of a model may only ever run its layers for others, and then needs no tokenizer in memory.
     if (decoder instanceof SpanModel) await language();
-    else await downloadLanguage(this.#files);
     return new Generator({
       name: this.name,
-      fingerprint: this.weights,
+      fingerprint: digest([this.weights, await downloadLanguage(this.#files)]),
       config: this.#config,
       language,
       decoder,

@@ -34,6 +34,7 @@ const embeddings = defineRoute({
     encoding_format: optional(z.enum(["float", "base64"]), "base64 holds little-endian float32."),
     dimensions: optional(z.int().positive(), "Keeps the first numbers of each vector, then normalises."),
     prompt_name: optional(z.string(), "One of the model's prompts, to put before each text."),
+    dust: optional(z.number().min(0), "A bid for an earlier turn in the queue."),
   }),
   output: z.object({
     object: z.literal("list"),
@@ -48,9 +49,9 @@ const embeddings = defineRoute({
     model: z.string(),
     usage: z.object({ prompt_tokens: z.int(), total_tokens: z.int() }),
   }),
-  async handle({ input, model: name, encoding_format, dimensions, prompt_name }, { models, signal }) {
+  async handle({ input, model: name, encoding_format, dimensions, prompt_name, dust }, { models, signal }) {
     const model = chooseModel(models, name, ["embedding"]);
-    const options = { dimensions, prompt_name, normalize: true, signal };
+    const options = { dimensions, prompt_name, dust, normalize: true, signal };
     const { vectors, tokenCount, truncated } = await embed(model, embeddingBatch(input), options);
     const encode = encoding_format === "base64" ? base64Json : vectorJson;
     const item = (index: number) => {

@@ -45,6 +45,18 @@ describe("loading", () => {
     expect(await write(generator, "", {}, { inputs })).toEqual(await write(generator, "abc"));
   });
 
+  test("copies whose chat templates differ are not replicas", async () => {
+    const fingerprintWith = async (template) => {
+      const folder = writeTinyDecoder(scratch());
+      writeFileSync(join(folder, "chat_template.jinja"), template);
+      const model = await LanguageModel.open(folder, { graphDirectory: scratch() });
+      return (await model.generator({})).fingerprint();
+    };
+    const [first, same, other] = await Promise.all(["a", "a", "b"].map(fingerprintWith));
+    expect(same).toBe(first);
+    expect(other).not.toBe(first);
+  });
+
   test("only copies of the same weights at the same precision fit together", async () => {
     const [model, ...others] = await Promise.all([{}, {}, { seed: 2 }, { precision: "int8" }].map(openTiny));
     expect(others.map(({ weights }) => weights === model.weights)).toEqual([true, false, false]);

@@ -1,3 +1,5 @@
+import { createHash } from "node:crypto";
+import { readFile } from "node:fs/promises";
 import { invalidArgument, PollenError, toPollenError } from "@pollen-ml/core";
 import { type ComputePool, type Device, type Model, openOnnxRunner } from "@pollen-ml/model-runtime";
 import { adaptRunner } from "../assembly/adapt-runner.js";
@@ -129,7 +131,8 @@ export async function openModule(
       instances.map((instance) => instance.start(functionContext(config, version, device, folder))),
     );
 
-    const engine = functionEngine(config, version, instances);
+    const fingerprint = await moduleFingerprint(path, config);
+    const engine = { ...functionEngine(config, version, instances), fingerprint };
     const bytes = Math.max(0, process.memoryUsage.rss() - residentBefore);
     pool.freeBytes -= bytes;
     async function stop(): Promise<void> {
@@ -141,6 +144,16 @@ export async function openModule(
     await Promise.all(instances.map((instance) => instance.close()));
     throw error;
   }
+}
+
+/** A module may import or read anything, so its copies are replicas only where `replica_key` vouches for that. */
+async function moduleFingerprint(path: string, { parameters }: ModelConfig): Promise<Engine["fingerprint"]> {
+  if (!parameters.replica_key) return undefined;
+  const digest = createHash("sha256")
+    .update(JSON.stringify(parameters))
+    .update(await readFile(path))
+    .digest("hex");
+  return async () => digest;
 }
 
 /** No worker may still be starting when the others are closed. */
@@ -192,5 +205,6 @@ export async function openWithBackend(
     run: (requests) => Promise.all(requests.map((request) => model.infer(request).catch(toPollenError))),
     stop: () => model.stop(),
   };
-  return [{ info: model.info, runner }, config];
+  const digest = await model.fingerprint?.().catch(() => undefined);
+  return [{ info: model.info, runner, fingerprint: digest ? async () => digest : undefined }, config];
 }

@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto";
 import { readFile } from "node:fs/promises";
 import type { Tokenizer } from "@pollen-ml/tokenizers";
 import { z } from "zod";
@@ -39,16 +40,24 @@ const GenerationConfig = EndTokens.extend({
   top_k: z.int().min(0).nullish(),
 });
 
-/** Brings what `prepareLanguage` will read, so that it needs no network. */
-export async function downloadLanguage(files: ModelFiles): Promise<void> {
+/** Brings what `prepareLanguage` will read, so that it needs no network. Resolves to a digest of it. */
+export async function downloadLanguage(files: ModelFiles): Promise<string> {
   const settings = [
+    "config.json",
+    "added_tokens.json",
     "tokenizer_config.json",
     "special_tokens_map.json",
     "generation_config.json",
     TEMPLATE_FILE,
   ];
   const vocabulary = files.has("tokenizer.json") ? ["tokenizer.json"] : ["vocab.json", "merges.txt"];
-  for (const path of [...settings, ...vocabulary]) if (files.has(path)) await files.download(path);
+  const hash = createHash("sha256");
+  for (const path of [...settings, ...vocabulary].filter((path) => files.has(path))) {
+    const local = await files.download(path);
+    // A commit's files never change.
+    hash.update(path).update(files.commit ?? (await readFile(local)));
+  }
+  return hash.digest("hex");
 }
 
 export async function prepareLanguage(files: ModelFiles): Promise<Language> {
