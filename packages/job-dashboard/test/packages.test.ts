@@ -149,6 +149,11 @@ describe("an archive", () => {
     expect(existsSync(manager.packages.folder) ? readdirSync(manager.packages.folder) : []).toEqual([]);
   });
 
+  it("that a crash cut short is gone after the restart", async () => {
+    const dataDirectory = scratch({ "packages/.draft-1.a.zip": "half", "packages/b.zip": "whole" });
+    expect(readdirSync(openManager({ dataDirectory }).manager.packages.folder)).toEqual(["b.zip"]);
+  });
+
   it("cannot expand past the size that it claims", async () => {
     const { manager, run, dataDirectory } = openManager();
     await manager.packages.put("a.zip", [claimingSize(await zip({ a: Buffer.alloc(2e7) }), 10)]);

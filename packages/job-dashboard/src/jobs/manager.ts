@@ -66,6 +66,7 @@ export class JobManager {
     this.#executors = new Executors(context, options);
     mkdirSync(dataDirectory, { recursive: true, mode: 0o700 });
     this.#store = new JobStore(join(dataDirectory, "jobs.sqlite"));
+    packages.removeDrafts();
     this.#scheduler = new Scheduler({
       dataDirectory,
       store: this.#store,

@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { createWriteStream } from "node:fs";
+import { createWriteStream, existsSync, readdirSync, rmSync } from "node:fs";
 import { mkdir, rename, rm, stat, utimes } from "node:fs/promises";
 import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
@@ -9,6 +9,7 @@ import { checkArchive } from "./archives.js";
 import { PACKAGE_SCHEME } from "./uri.js";
 
 const DEFAULT_MAX_BYTES = 2 ** 30;
+const DRAFT_PREFIX = ".draft-";
 const NAME = /^\w[\w.+!-]{0,200}\.(zip|whl|tar\.gz|tgz)$/;
 
 /** Uploaded archives, under the names that their clients chose. */
@@ -19,6 +20,13 @@ export class PackageStore {
   constructor(folder: string, maxBytes = DEFAULT_MAX_BYTES) {
     this.folder = folder;
     this.limit = { name: "maxPackageBytes", max: maxBytes, unit: "bytes" };
+  }
+
+  /** Deletes the uploads that a crash cut short. Call it before the first upload. */
+  removeDrafts(): void {
+    for (const name of existsSync(this.folder) ? readdirSync(this.folder) : []) {
+      if (name.startsWith(DRAFT_PREFIX)) rmSync(join(this.folder, name));
+    }
   }
 
   async has(name: string): Promise<boolean> {
@@ -35,7 +43,7 @@ export class PackageStore {
       throw invalidArgument(`'${name}' is not the name of a .zip, .whl, .tar.gz or .tgz package`);
     }
     await mkdir(this.folder, { recursive: true, mode: 0o700 });
-    const draft = join(this.folder, `.${randomUUID()}.${name}`);
+    const draft = join(this.folder, `${DRAFT_PREFIX}${randomUUID()}.${name}`);
     try {
       await pipeline(limited(content, this.limit), createWriteStream(draft, { flush: true }), { signal });
       await checkArchive(draft, signal);
