@@ -18,8 +18,8 @@ export function scratch() {
 }
 
 /** Starts the real command. `ended` gives its exit code and output. */
-export function launch(args, { env, input, cwd } = {}) {
-  const child = spawn(process.execPath, [command, ...args], {
+export function launch(args, { env, input, cwd, program = command } = {}) {
+  const child = spawn(process.execPath, [program, ...args], {
     cwd,
     env: { ...process.env, ...Object.fromEntries(freePorts), ...env },
   });

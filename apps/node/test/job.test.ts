@@ -1,5 +1,5 @@
-import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { existsSync, mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { expect, test, vi } from "vitest";
 import { exampleModels, pollen, scratch, serve } from "./harness.js";
 
@@ -29,10 +29,17 @@ test("submit --follow runs in the upload, less what git ignores, and exits with 
   expect((await job("status", ["a"])).stdout).toMatch(/^a: FAILED.*Failed with exit code 7/s);
 });
 
+test("status quotes a failed job's last lines without their control codes", async () => {
+  const { job } = await jobsOf();
+  await job("submit", ["-f", "--id=a", "printf 'one\\n\\a\\033[2Jtwo'; exit 1"]);
+  expect((await job("status", ["a"])).stdout).toContain("\none\n two\n");
+});
+
 test("jobs are listed, stopped and deleted, and one bad id does not hold up the others", async () => {
   const { job } = await jobsOf(["--job-cpus=1"]);
   for (const id of ["first", "second"]) await job("submit", ["--id", id, "--cpus=1", "sleep 60"]);
-  expect((await job("list", ["--status=pending"])).stdout).toMatch(/^ID .*\nsecond +PENDING .*sleep 60\n$/);
+  const pending = async () => (await job("list", ["--status=pending"])).stdout;
+  await expect.poll(pending, { timeout: 30_000 }).toMatch(/^ID .*\nsecond +PENDING .*sleep 60\n$/);
   expect((await job("delete", ["first"])).stderr).toMatch(/non-terminal state/);
   const stopped = await job("stop", ["second", "unknown", "first"]);
   expect(stopped).toMatchObject({ code: 1, stderr: expect.stringContaining("Job unknown does not exist") });
@@ -41,10 +48,24 @@ test("jobs are listed, stopped and deleted, and one bad id does not hold up the 
   expect(JSON.parse((await job("list", ["--json"])).stdout)).toMatchObject([{ submission_id: "second" }]);
 });
 
-test("a job calls its node's models through its variables", async () => {
+test("a job calls its node's models through its variables, and does not show their token", async () => {
   const { job } = await jobsOf([exampleModels, "--token=inference-secret"]);
-  const command = `${process.execPath} ${join(import.meta.dirname, "../bin/pollen.js")} infer add_sub [1,2] [3,4] --url "$POLLEN_URL" --token "$POLLEN_TOKEN"`;
-  expect((await job("submit", ["-f", command])).stdout).toContain('"add": [4,6]');
+  const command = `${process.execPath} ${join(import.meta.dirname, "../bin/pollen.js")} infer add_sub [1,2] [3,4] --url "$POLLEN_URL" --token "$POLLEN_TOKEN"; env`;
+  const { stdout } = await job("submit", ["-f", command]);
+  expect(stdout).toContain('"add": [4,6]');
+  expect(stdout).toContain(`\nPOLLEN_TOKEN=${"*".repeat(16)}\n`);
+});
+
+test("a job finds the pollen command that started its node, though that is not on the PATH", async () => {
+  const link = join(scratch(), "pollen");
+  symlinkSync(join(import.meta.dirname, "../bin/pollen.js"), link);
+  const { job } = await jobsOf([], {
+    program: link,
+    env: { PATH: `${dirname(process.execPath)}:/usr/bin:/bin` },
+  });
+  const { stdout } = await job("submit", ["-f", "--id=a", "command -v pollen; pollen job list"]);
+  expect(stdout).toContain(`\n${link}\n`);
+  expect(stdout).toMatch(/^a +RUNNING /m);
 });
 
 test("after kill -9 of the node, a running job keeps its output and exit code, and has run once", async () => {

@@ -4,7 +4,7 @@ import { type JobQuery, type JobStatus, JobSubmissionClient } from "@pollen-ml/j
 import type { NodeOptions } from "../cli/options.js";
 import { formatBytes, progressBar } from "../cli/progress.js";
 import { DataDirectory } from "../data-directory.js";
-import { formatJob, formatJobs } from "./format.js";
+import { formatJob, formatJobs, printable } from "./format.js";
 import { type SubmitFlags, submissionOf } from "./submission.js";
 
 type Options<Flags = unknown> = NodeOptions & { readonly json?: boolean; readonly follow?: boolean } & Flags;
@@ -34,7 +34,7 @@ async function follow(client: JobSubmissionClient, id: string): Promise<void> {
   const { status, message, driver_exit_code: code } = await client.waitUntilFinished(id);
   if (status === "SUCCEEDED") return;
   // The message of an exit code quotes the log, which is on the screen already.
-  const cause = code ? `exit code ${code}` : message?.trim().replace(/\s*\n\s*/g, " ");
+  const cause = code ? `exit code ${code}` : printable(message?.trim() ?? "");
   console.error(status === "STOPPED" ? `job ${id} was stopped` : `job ${id} failed: ${cause}`);
   process.exitCode = code && code > 0 ? code : 1;
 }

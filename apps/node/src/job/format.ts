@@ -1,3 +1,4 @@
+import { stripVTControlCharacters } from "node:util";
 import type { JobDetails, OutputFile } from "@pollen-ml/job-dashboard/client";
 import { formatBytes } from "../cli/progress.js";
 import { formatTable } from "../cli/table.js";
@@ -5,7 +6,7 @@ import { formatTable } from "../cli/table.js";
 const MAX_COMMAND_WIDTH = 60;
 
 /** What others submitted must not steer the terminal. */
-const printable = (text: string) => text.replace(/\p{Cc}+/gu, " ");
+export const printable = (text: string) => stripVTControlCharacters(text).replace(/\p{Cc}+/gu, " ");
 
 /** Swedish is the locale that writes local time as 2026-01-31 14:05:00. */
 const formatTime = (at: number | null) => (at ? new Date(at).toLocaleString("sv") : null);
@@ -36,7 +37,7 @@ export function formatJob(job: JobDetails, outputs: readonly OutputFile[]): stri
   ]);
   return [
     `${job.submission_id ?? job.job_id}: ${job.status}\n$ ${printable(job.entrypoint)}`,
-    job.message?.trimEnd(),
+    job.message?.trimEnd().split("\n").map(printable).join("\n"),
     events && formatTable(["TIME", "EVENT"], events),
     files.length > 0 && formatTable(["OUTPUT", "SIZE"], files),
   ]

@@ -1,4 +1,5 @@
 import { Group, Text } from "@mantine/core";
+import type { NodeStatus } from "../../src/status/report.js";
 import type { PeerStatus, ReplicaStatus, SwarmModelStatus, SwarmStatus } from "../../src/swarm/status.js";
 import { type Column, DataTable } from "../data-table.js";
 import {
@@ -40,7 +41,7 @@ const REPLICA_COLUMNS: Column<Replica>[] = [
       </Group>
     ),
   },
-  { title: "Routed", numeric: true, cell: ({ requests }) => (requests > 0 ? formatNumber(requests) : "–") },
+  { title: "Requests", numeric: true, cell: ({ requests }) => (requests > 0 ? formatNumber(requests) : "–") },
   {
     title: "Failed",
     numeric: true,
@@ -79,14 +80,24 @@ const PEER_COLUMNS: Column<PeerStatus>[] = [
   { title: "Models", cell: ({ models }) => models.join(", ") || "–" },
 ];
 
-function Members({ swarm: { peers, models, addresses, open } }: { swarm: SwarmStatus }) {
-  const replicas = models.flatMap((model) => model.replicas.map((replica) => ({ ...replica, model })));
+/** The router counts only requests that it had a choice for, so this node's copy gives its own figures. */
+function replicasOf({ swarm, models: own }: NodeStatus): Replica[] {
+  return swarm.models.flatMap((model) => {
+    const load = own.find(({ name, version }) => name === model.name && version === model.version);
+    const { requests = 0, failures = 0, meanLatencyMs: latencyMs = 0 } = load ?? {};
+    const figures = { requests: requests + failures, failures, latencyMs };
+    return model.replicas.map((replica) => ({ ...replica, ...(replica.local && figures), model }));
+  });
+}
+
+function Members({ status }: { status: NodeStatus }) {
+  const { peers, addresses, open } = status.swarm;
   return (
     <>
-      <Panel title="Who serves what" note="with the requests that this node routed to each">
+      <Panel title="Who serves what" note="with the requests that this node answered or sent to each">
         <DataTable
           columns={REPLICA_COLUMNS}
-          rows={replicas}
+          rows={replicasOf(status)}
           keyOf={({ model, peerId }) => `${model.name} ${model.version} ${peerId}`}
           empty="No node serves a model yet. Give one to pollen serve on any of them."
         />
@@ -110,9 +121,9 @@ function Members({ swarm: { peers, models, addresses, open } }: { swarm: SwarmSt
   );
 }
 
-function SwarmView({ swarm }: { swarm: SwarmStatus }) {
-  if (swarm.state === "running") return <Members swarm={swarm} />;
-  if (swarm.state === "starting")
+function SwarmView({ status }: { status: NodeStatus }) {
+  if (status.swarm.state === "running") return <Members status={status} />;
+  if (status.swarm.state === "starting")
     return <EmptyState title="Connecting">The node is looking for its peers.</EmptyState>;
   return (
     <EmptyState title="This node is in no swarm" command="pollen serve --join INVITE">
@@ -138,7 +149,7 @@ export function SwarmPage() {
     >
       <Problem error={swarm?.error ? { message: swarm.error } : null} />
       <LanguageModels models={query.data?.languageModels ?? []} />
-      <Loaded query={query}>{(status) => <SwarmView swarm={status.swarm} />}</Loaded>
+      <Loaded query={query}>{(status) => <SwarmView status={status} />}</Loaded>
     </Page>
   );
 }
