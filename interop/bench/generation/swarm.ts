@@ -1,10 +1,11 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import type { RunningPollen } from "../../support/pollen.js";
-import { distantPort, SMOLLM } from "../../tests/generation/support.js";
+import { SMOLLM } from "../../tests/generation/support.js";
 import { comparisonTable, median } from "../report.js";
 import { ask, atMost, node, table } from "../swarm/support.js";
 import { decodeRate, type Generation, passage, peerAt, pollenAt, race, startPeer } from "./contenders.js";
+import { distantPort } from "./distant-port.js";
 
 const DELAY_MS = 20;
 const THIRDS = ["0:10", "10:20", "20:30"];
@@ -55,6 +56,7 @@ export async function delay(): Promise<void> {
     "nodes",
     "ms a token, no delay",
     "with the delay",
+    "the delay as measured",
     "target",
   );
   for (const blocks of [["0:15", "15:30"], THIRDS]) {
@@ -71,7 +73,8 @@ export async function delay(): Promise<void> {
     const far = 1000 / decodeRate(await generate(PROMPTS[0], 32));
     for (const port of ports) port.delayMs = 0;
     const near = 1000 / decodeRate(await generate(PROMPTS[0], 48));
-    row(blocks.length, near, far, atMost(far, Math.round(near + blocks.length * DELAY_MS)));
+    const heldMs = median(ports.flatMap((port) => port.heldMs));
+    row(blocks.length, near, far, heldMs, atMost(far, Math.round(10 * (near + blocks.length * heldMs)) / 10));
     for (const port of ports) port.close();
   }
 }
