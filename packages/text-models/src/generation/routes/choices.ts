@@ -44,8 +44,11 @@ export async function* writeChoices(model: Model, order: Order, call: Call): Asy
   const stops = [order.stop ?? []].flat();
   const stop = fromValues("BYTES", [stops.length], stops);
 
+  // Not `AbortSignal.any`: Node keeps such a signal, and all that it refers to, for as long as it has a listener.
   const others = new AbortController();
-  const signal = AbortSignal.any([call.signal, others.signal]);
+  const { signal } = others;
+  const leave = () => others.abort(call.signal.reason);
+  call.signal.throwIfAborted();
   const answers = Array.from({ length: count }, (_, index) => {
     const own = {
       ...settings,
@@ -58,6 +61,7 @@ export async function* writeChoices(model: Model, order: Order, call: Call): Asy
   });
   const next = async (index: number) => ({ index, step: await answers[index].next() });
   const pending = new Map(answers.map((_, index) => [index, next(index)]));
+  call.signal.addEventListener("abort", leave);
   try {
     while (pending.size > 0) {
       const { index, step } = await Promise.race(pending.values());
@@ -70,6 +74,7 @@ export async function* writeChoices(model: Model, order: Order, call: Call): Asy
       if (step.value.outputs.text_output) yield toPiece(index, step.value);
     }
   } finally {
+    call.signal.removeEventListener("abort", leave);
     others.abort();
     await Promise.allSettled([...pending.values(), ...answers.map((answer) => answer.return?.())]);
   }
