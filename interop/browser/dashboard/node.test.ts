@@ -38,7 +38,8 @@ it("invites a node, shows on both who serves what, and grants dust", async () =>
   onTestFinished(member.stop);
   await page.getByRole("region", { name: "Peers" }).getByText("Connected", { exact: true }).waitFor();
   const servers = (on) => on.getByRole("region", { name: "Who serves what" }).innerText();
-  expect(await servers(page)).toMatch(/add_sub\s+1\s+This node/);
+  await dashboard.client.connection.json("POST", "pollen/models/add_sub/1", { json: {} });
+  await eventually(() => servers(page)).toMatch(/add_sub\s+1\s+This node\s+[1-9]/);
 
   const memberPage = await open(member, "/swarm");
   const founder = (await page.locator("pre.listing").innerText()).slice(-8);

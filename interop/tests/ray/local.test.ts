@@ -1,4 +1,4 @@
-import { mkdirSync, readdirSync } from "node:fs";
+import { mkdirSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeEach, expect, it, onTestFinished, vi } from "vitest";
 import { raySandbox, startNode } from "../../support/ray.js";
@@ -13,7 +13,7 @@ beforeEach(() => {
 });
 
 async function node(launcher) {
-  const { client, stop, service } = await startNode(sandbox, dataDir, [], launcher);
+  const { client, stop, service } = await startNode(sandbox, dataDir, ["--job-cpus=1"], launcher);
   onTestFinished(stop);
   async function run(entrypoint, runtimeEnv) {
     const id = await client.submitJob({ entrypoint, runtimeEnv });
@@ -39,7 +39,7 @@ it("builds a pip environment once, and names a package that cannot be installed"
   expect(readdirSync(join(dataDir, "jobs/environments"))).toHaveLength(2);
 });
 
-it("fails the job that fills the disk, and works on once there is room", async () => {
+it("fails the job that fills the disk, and runs the queued ones once there is room", async () => {
   mkdirSync(dataDir);
   const smallDisk = [
     "unshare",
@@ -51,15 +51,24 @@ it("fails the job that fills the disk, and works on once there is room", async (
     dataDir,
   ];
   const { client, run, service } = await node(smallDisk);
-  const full = await run("yes");
+  const gate = join(sandbox.folder, "gate");
+  const reserving = (entrypoint) => client.submitJob({ entrypoint, entrypointNumCpus: 1 });
+  const filling = await reserving(`until [ -e ${gate} ]; do sleep 0.02; done; yes`);
+  const queued = await reserving("true");
+  writeFileSync(gate, "");
+  const full = await client.waitUntilFinished(filling);
   expect(full).toMatchObject({
     status: "FAILED",
     message: expect.stringContaining("no space left on device"),
   });
   await expect(run("true")).rejects.toThrow(/disk is full/);
-  expect(await client.listJobs()).toMatchObject([{ status: "FAILED" }]);
+  expect(await client.listJobs()).toMatchObject([
+    { status: "PENDING", message: expect.stringContaining("room on the disk") },
+    { status: "FAILED" },
+  ]);
 
   await client.deleteJob(full.submission_id);
   await vi.waitFor(async () => expect((await run("echo fine")).log).toMatch(/fine\n$/), { timeout: 30_000 });
+  expect((await client.waitUntilFinished(queued)).status).toBe("SUCCEEDED");
   expect(service.running).toBe(true);
 });
