@@ -51,6 +51,8 @@ export class DustBroker {
   readonly #registrations: Registration[] = [];
   readonly #timer = setInterval(() => void this.#store(), RENEWAL_SECONDS * 1000).unref();
   #served = new Map<Model, ServedModel>();
+  /** The models of the latest `serve`, which may not be on offer yet. */
+  #wanted: ReadonlySet<Model> = new Set();
   #changing: Promise<unknown> = Promise.resolve();
   #storing: Promise<void> = Promise.resolve();
   #stopping: Promise<void> | undefined;
@@ -89,6 +91,7 @@ export class DustBroker {
 
   /** Serves these in place of any earlier ones. Resolves once peers can call them. The caller stops them. */
   serve(models: readonly Model[]): Promise<void> {
+    this.#wanted = new Set(models);
     const change = this.#changing.then(async () => {
       const limit = { name: "MAX_OFFERS_PER_PEER", max: MAX_OFFERS_PER_PEER, unit: "models" };
       checkLimit("the broker", models.length, limit);
@@ -97,6 +100,12 @@ export class DustBroker {
     });
     this.#changing = change.catch(() => {});
     return change;
+  }
+
+  /** While the model of this id is being reloaded, what to wait for: its successor may have the same id. */
+  replacement(id: string): Promise<unknown> | undefined {
+    const served = this.offered.get(id);
+    return served && (served.outdated || !this.#wanted.has(served.model)) ? this.#changing : undefined;
   }
 
   /** Resolves when the DHT has the latest offers, or has failed to take them. */

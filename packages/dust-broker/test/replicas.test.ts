@@ -1,5 +1,5 @@
 import { RemoteBlock, replicasKey, SwarmClient } from "@pollen-ml/dust-client";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import {
   eventually,
   gated,
@@ -53,6 +53,20 @@ test("a different model does not take the name of a local one that is unloaded",
   client.setLocalModels(new Map([["own", scaler("net", 2)]]));
   client.setLocalModels(new Map());
   expect(names(client)).toEqual([expect.stringMatching(/^net@/)]);
+});
+
+test("a request that comes while the only copy is reloaded waits for its successor", async () => {
+  const old = scaler("double", 2);
+  const server = await startBroker([old]);
+  const model = await replicated((await startClient(server)).client, "double");
+  const digest = Promise.withResolvers();
+  const arrival = vi.spyOn(server.broker, "replacement");
+  void server.broker.serve([scaler("double", 2, { fingerprint: () => digest.promise })]);
+  await old.stop();
+  const reply = call(model);
+  await eventually(() => expect(arrival).toHaveBeenCalled());
+  digest.resolve("times 2");
+  expect(await reply).toEqual([2]);
 });
 
 test("requests in flight move to another replica when their peer is lost", async () => {

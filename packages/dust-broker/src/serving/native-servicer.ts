@@ -8,6 +8,7 @@ export interface Shelf {
   /** The healthy models, by id. */
   readonly offered: ReadonlyMap<string, ServedModel>;
   readonly announcement: Announcement;
+  replacement(id: string): Promise<unknown> | undefined;
 }
 
 /** The door for Pollen peers. It also answers the steps of their sessions. */
@@ -23,6 +24,8 @@ export function nativeServicer(
   }
 
   async function answer(call: InferCall, context: Caller, gradients?: InferCall["gradients"]) {
+    const replacement = shelf.replacement(call.model);
+    if (replacement) await replacement;
     const served = find(call);
     const ahead = served.model.statistics.inFlight;
     return { response: await desk.run(served, call.request, context, gradients), ahead };
@@ -37,6 +40,7 @@ export function nativeServicer(
       return answer(call, context, call.gradients);
     },
     async *rpc_stream(call, context) {
+      await shelf.replacement(call.model);
       const served = find(call);
       const ahead = served.model.statistics.inFlight;
       for await (const response of desk.stream(served, call.request, context)) yield { response, ahead };
