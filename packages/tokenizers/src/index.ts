@@ -8,6 +8,7 @@ export type { Padding, PaddingOptions } from "./encoding/padding.js";
 export type { Offsets } from "./encoding/trim-offsets.js";
 export type { Truncation, TruncationOptions } from "./encoding/truncation.js";
 export type { DecodeStream } from "./pipeline/decode-stream.js";
+export type { Ids } from "./pipeline/ids.js";
 export type { BertWordPieceOptions } from "./presets/bert-word-piece.js";
 export type { ByteLevelBpeOptions } from "./presets/byte-level-bpe.js";
 export type { CharBpeOptions } from "./presets/char-bpe.js";
@@ -15,6 +16,6 @@ export type { SentencePieceBpeOptions, SentencePieceUnigramOptions } from "./pre
 export type { Source } from "./presets/source.js";
 export { TIKTOKEN_PATTERNS, type TiktokenOptions } from "./presets/tiktoken.js";
 export type { OffsetUnit } from "./text/text.js";
-export { type DecodeOptions, type Ids, Tokenizer } from "./tokenizer.js";
+export { type DecodeOptions, Tokenizer } from "./tokenizer.js";
 export type { Corpus } from "./trainers/corpus.js";
 export type { TrainOptions, TrainProgress } from "./trainers/options.js";

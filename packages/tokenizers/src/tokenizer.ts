@@ -32,6 +32,7 @@ import {
 } from "./encoding/truncation.js";
 import { normalizeString } from "./normalizers/normalizer.js";
 import { DecodeStream } from "./pipeline/decode-stream.js";
+import { type Ids, toNumbers } from "./pipeline/ids.js";
 import { Pipeline } from "./pipeline/pipeline.js";
 import type { CallOptions, DownloadOptions } from "./platform/platform.js";
 import { countSpecialTokens } from "./post-processors/post-processor.js";
@@ -153,7 +154,7 @@ export class Tokenizer {
 
   /** For ids that arrive one by one. The text of `prompt` is not returned, but decides what follows it. */
   decodeStream(options: DecodeOptions & { readonly prompt?: Ids } = {}): DecodeStream {
-    return new DecodeStream((ids) => this.decode(ids, options), toNumbers(options.prompt ?? []));
+    return new DecodeStream(this.#pipeline.toText, options.skipSpecialTokens ?? true, options.prompt ?? []);
   }
 
   /** The bytes that a token adds in the middle of a text. They need not be whole characters. */
@@ -269,15 +270,4 @@ export class Tokenizer {
     this.#batches = undefined;
     return tokens.map(({ content }) => this.tokenToId(content) as number);
   }
-}
-
-/** Ids in any list, such as the data of an int64 tensor. */
-export type Ids = ArrayLike<number> | ArrayLike<bigint>;
-
-function toNumbers(ids: Ids): ArrayLike<number> {
-  if (typeof ids !== "object" || typeof ids?.length !== "number")
-    throw invalidArgument("ids must be a list of numbers");
-  return ids.length > 0 && typeof ids[0] === "bigint"
-    ? Array.from(ids as ArrayLike<bigint>, Number)
-    : (ids as ArrayLike<number>);
 }

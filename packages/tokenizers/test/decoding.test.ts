@@ -23,6 +23,26 @@ describe.each(["byteLevel", "llama"])("%s", async (kind) => {
   });
 });
 
+test("a stream takes the ids of an int64 tensor, and a long run of special tokens", async () => {
+  const stream = (await letters()).decodeStream({ prompt: BigInt64Array.of(5n) });
+  expect([stream.step(6n), stream.step(BigInt64Array.of(12n, 7n))]).toEqual([" b", "b c"]);
+  expect(() => stream.step("5")).toThrow(failure("INVALID_ARGUMENT", "ids must be"));
+  // Keeping these in the window would take far longer than the test's timeout.
+  expect(Array.from({ length: 500_000 }, () => stream.step(0)).join("")).toBe("");
+  expect(stream.step(5)).toBe(" a");
+});
+
+test("long byte-level text decodes as UTF-8 does, whole characters or not", async () => {
+  const tokenizer = await trained("byteLevel");
+  const decoder = new TextDecoder("utf-8", { ignoreBOM: true });
+  const property = fc.property(anyText, fc.array(fc.nat(479), { maxLength: 3 }), (text, strays) => {
+    const ids = [...tokenizer.encodeIds(`\ufeff${text}`.repeat(200)), ...strays];
+    const bytes = Buffer.concat(ids.map((id) => tokenizer.tokenBytes(id) ?? new Uint8Array()));
+    expect(tokenizer.decode(ids, { skipSpecialTokens: false })).toBe(decoder.decode(bytes));
+  });
+  fc.assert(property, { numRuns: 30 });
+});
+
 test("an added token with accents survives byte-level decoding", async () => {
   const tokenizer = await trained("byteLevel");
   expect(tokenizer.decode(tokenizer.addTokens(["đem", "café"]))).toBe("đemcafé");

@@ -48,11 +48,16 @@ export class Vocabulary {
     return this.find(bytes, 0, bytes.length);
   }
 
+  /** The id's index in `tokens`, or -1. */
+  entryOf(id: number): number {
+    return (this.#entryOfId()[id] ?? 0) - 1;
+  }
+
   tokenOf(id: number): string | undefined {
-    const entry = this.#entryOfId()[id];
-    if (!entry) return undefined;
+    const entry = this.entryOf(id);
+    if (entry < 0) return undefined;
     const names = this.#names();
-    names[id] ??= this.tokens.get(entry - 1);
+    names[id] ??= this.tokens.get(entry);
     return names[id];
   }
 

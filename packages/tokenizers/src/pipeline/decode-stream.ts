@@ -1,4 +1,6 @@
 import { PollenError } from "@pollen-ml/core";
+import { type Ids, toNumbers } from "./ids.js";
+import type { IdsToText } from "./ids-to-text.js";
 
 const REPLACEMENT = "\ufffd";
 
@@ -7,22 +9,26 @@ const REPLACEMENT = "\ufffd";
  * short window again and returns the part that is new.
  */
 export class DecodeStream {
-  readonly #decode: (ids: number[]) => string;
+  readonly #toText: IdsToText;
+  readonly #skipsSpecial: boolean;
   /** The ids of the text returned last, and then those that have given none yet. */
   #ids: number[];
   #shownCount = 0;
   #shown = "";
 
-  constructor(decode: (ids: number[]) => string, prompt: ArrayLike<number>) {
-    this.#decode = decode;
-    this.#ids = Array.from(prompt);
+  constructor(toText: IdsToText, skipsSpecial: boolean, prompt: Ids) {
+    this.#toText = toText;
+    this.#skipsSpecial = skipsSpecial;
+    this.#ids = this.#kept(prompt);
     this.#adoptPending();
   }
 
   /** The text that these ids add. It is empty while a character is incomplete. */
-  step(ids: number | ArrayLike<number>): string {
+  step(ids: number | bigint | Ids): string {
     this.#adoptPending();
-    const all = this.#ids.concat(typeof ids === "number" ? ids : Array.from(ids));
+    const all = this.#ids.concat(
+      this.#kept(typeof ids === "number" || typeof ids === "bigint" ? [Number(ids)] : ids),
+    );
     const text = this.#decode(all);
     this.#ids = all;
     if (text.length <= this.#shown.length || text.endsWith(REPLACEMENT)) return "";
@@ -35,6 +41,15 @@ export class DecodeStream {
   /** Whatever is still held back, with U+FFFD for an unfinished character. Call it after the last id. */
   flush(): string {
     return this.#advance(this.#decode(this.#ids));
+  }
+
+  #decode(ids: number[]): string {
+    return this.#toText.decode(ids, this.#skipsSpecial);
+  }
+
+  /** A run of padding would otherwise stay in the window, and be read again at every step. */
+  #kept(ids: Ids): number[] {
+    return Array.from(toNumbers(ids)).filter((id) => !this.#toText.leavesOut(id, this.#skipsSpecial));
   }
 
   #adoptPending(): void {

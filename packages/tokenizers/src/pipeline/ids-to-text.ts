@@ -5,7 +5,7 @@ import { type Decoder, fuse } from "../decoders/decoder.js";
 import { lazy } from "../lazy.js";
 import { NO_TOKEN } from "../models/vocabulary.js";
 import { readSpelledBytes, spellBytes } from "../text/byte-alphabet.js";
-import { fromBytes, fromValidBytes, toBytes } from "../text/utf8.js";
+import { fromValidBytes, toBytes } from "../text/utf8.js";
 import { checkId, FIRST, LAST, PieceTable } from "./piece-table.js";
 
 /** No UTF-8 has this byte, so a piece of it sends the text the slow way. */
@@ -41,9 +41,10 @@ export class IdsToText {
 
   decode(ids: ArrayLike<number>, skipsSpecial: boolean): string {
     if (!this.#onWhole) return this.decodeStepByStep(ids, skipsSpecial);
-    const bytes = (skipsSpecial ? this.#skippingSpecial : this.#keepingSpecial)().join(ids);
-    const text = this.#toBytes === byteFallback ? fromValidBytes(bytes) : fromBytes(bytes);
-    if (text === undefined) return this.decodeStepByStep(ids, skipsSpecial);
+    const text = (skipsSpecial ? this.#skippingSpecial : this.#keepingSpecial)().join(ids);
+    // `ByteFallback` has its own rule for what is not UTF-8.
+    if (this.#toBytes === byteFallback && text.includes("\ufffd"))
+      return this.decodeStepByStep(ids, skipsSpecial);
     return this.#onWhole.length === 0 ? text : run(this.#onWhole, [text]);
   }
 
@@ -55,6 +56,11 @@ export class IdsToText {
     );
   }
 
+  /** Whether the decoders never see this id. */
+  leavesOut(id: number, skipsSpecial: boolean): boolean {
+    return this.#tokenOf(id, skipsSpecial) === undefined;
+  }
+
   /** What a token adds in the middle of a text, which need not be whole characters. */
   bytesOf(id: number): Uint8Array | undefined {
     const token = this.#tokenOf(id, false);
@@ -62,7 +68,16 @@ export class IdsToText {
   }
 
   #table(skipsSpecial: boolean): PieceTable {
-    return new PieceTable(this.#vocabulary.idCount, (id, place) => {
+    const { model, added, idCount } = this.#vocabulary;
+    const placeMatters = this.#perToken.length > 0;
+    const isOnlySpelled = this.#toBytes === byteLevel && !placeMatters;
+    const addedStarts = new Set([...added.values()].map(({ token }) => toBytes(token.content)[0]));
+    const { bytes, starts } = model.tokens;
+    return new PieceTable(idCount, placeMatters, (id, place) => {
+      // An ordinary byte-level token need not become a string. One that reads like an added token may be special.
+      const entry = isOnlySpelled && !added.has(id) ? model.entryOf(id) : -1;
+      if (entry >= 0 && !addedStarts.has(bytes[starts[entry]]))
+        return readSpelledBytes(bytes, starts[entry], starts[entry + 1]);
       const token = this.#tokenOf(id, skipsSpecial);
       if (token === undefined) return undefined;
       const piece = this.#piece(token, place);
@@ -74,7 +89,7 @@ export class IdsToText {
   #piece(token: string, place: number): Uint8Array {
     const where = { isFirst: (place & FIRST) !== 0, isLast: (place & LAST) !== 0 };
     const text = this.#perToken.reduce((mapped, { mapToken }) => mapToken?.(mapped, where) ?? mapped, token);
-    if (this.#toBytes === byteLevel) return readSpelledBytes(text);
+    if (this.#toBytes === byteLevel) return readSpelledBytes(toBytes(text));
     const byte = this.#toBytes === byteFallback ? fallbackByte(text) : undefined;
     return byte === undefined ? toBytes(text) : Uint8Array.of(byte);
   }
@@ -98,6 +113,6 @@ function run(decoders: readonly Decoder[], tokens: string[]): string {
 
 /** Upstream takes an added token such as `café` or `đem` for spelled bytes, and so loses it. */
 function readsAsGarbage(token: string): boolean {
-  const text = fromValidBytes(readSpelledBytes(token));
+  const text = fromValidBytes(readSpelledBytes(toBytes(token)));
   return text === undefined || /[^\P{Cc}\t\n\r]/u.test(text);
 }

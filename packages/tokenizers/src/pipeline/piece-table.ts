@@ -1,19 +1,42 @@
 import { invalidArgument } from "@pollen-ml/core";
+import { platform } from "#platform";
 import { withRoom } from "../text/arrays.js";
 import { KEPT_LENGTH } from "../text/scratch.js";
 
-const UNSEEN = 0;
-const SKIPPED = -1;
 /** Every piece is copied as this many bytes first, which is all of most. */
 const STRIDE = 12;
 
-let output = new Uint8Array(4096);
-let outputView = new DataView(output.buffer);
+// Positions in the pool that are no piece's. Their sizes stop the loop that copies short pieces.
+const UNSEEN = 0;
+const SKIPPED = 1;
+const FIRST_PIECE = 2;
 
-function reserve(length: number): void {
-  if (length <= output.length) return;
-  output = withRoom(output, length);
-  outputView = new DataView(output.buffer);
+/** Where a token stands among those that are decoded. */
+const MIDDLE = 0;
+export const FIRST = 1;
+export const LAST = 2;
+
+/** The bytes being joined. Decoding is synchronous, so one serves every tokenizer on a thread. */
+class Output {
+  length = 0;
+  readonly bytes: Uint8Array;
+  readonly view: DataView;
+  readonly read: (length: number) => string;
+
+  constructor(bytes: Uint8Array = new Uint8Array(4096)) {
+    this.bytes = bytes;
+    this.view = new DataView(bytes.buffer);
+    this.read = platform.textReader(bytes);
+  }
+}
+
+let output = new Output();
+
+function reserve(count: number): void {
+  const { length, bytes } = output;
+  if (length + count <= bytes.length) return;
+  output = new Output(withRoom(bytes, length + count));
+  output.length = length;
 }
 
 export function checkId(id: number): void {
@@ -21,91 +44,105 @@ export function checkId(id: number): void {
     throw invalidArgument(`a token id must be a whole number from 0 up, not ${id}`);
 }
 
-/** Where a token stands among those that are decoded. */
-export const FIRST = 1;
-export const LAST = 2;
+/** Returns nothing for an id that is left out. */
+type PieceOf = (id: number, place: number) => Uint8Array | undefined;
 
 /** The bytes that each id decodes to, worked out when the id is first seen. */
 export class PieceTable {
-  readonly #idCount: number;
-  readonly #pieceOf: (id: number, place: number) => Uint8Array | undefined;
-  /** For each id, four integers: a length plus one, and then twelve bytes. */
-  readonly #middles: Int32Array;
-  /** Whole pieces by id and place, for the ends of a text and for those that are longer. */
-  readonly #pieces = new Map<number, Uint8Array>();
+  readonly #pieceOf: PieceOf;
+  readonly #placeMatters: boolean;
+  /** By place and then by id, where the piece is in the pool. */
+  readonly #positions: Int32Array[];
+  /** For each piece its size, and then its bytes, four to an element. */
+  #pool = new Int32Array(1024).fill(STRIDE + 1, 0, FIRST_PIECE);
+  #poolEnd = FIRST_PIECE;
 
-  /** `pieceOf` returns nothing for an id that is left out. */
-  constructor(idCount: number, pieceOf: (id: number, place: number) => Uint8Array | undefined) {
-    this.#idCount = idCount;
+  constructor(idCount: number, placeMatters: boolean, pieceOf: PieceOf) {
     this.#pieceOf = pieceOf;
-    this.#middles = new Int32Array(4 * idCount);
+    this.#placeMatters = placeMatters;
+    this.#positions = Array.from({ length: placeMatters ? 4 : 1 }, () => new Int32Array(idCount));
   }
 
-  /** The pieces end to end, valid until the next call. */
-  join(ids: ArrayLike<number>): Uint8Array {
+  /** The pieces end to end, with U+FFFD for what is not UTF-8. */
+  join(ids: ArrayLike<number>): string {
+    output.length = 0;
+    if (this.#placeMatters) this.#appendWithEnds(ids);
+    else this.#appendMiddles(ids, 0, ids.length);
+    const text = output.read(output.length);
+    if (output.bytes.length > 4 * KEPT_LENGTH) output = new Output();
+    return text;
+  }
+
+  #appendWithEnds(ids: ArrayLike<number>): void {
     let first = 0;
     let last = ids.length - 1;
-    while (first <= last && this.#lengthOf(ids[first]) < 0) first++;
-    while (first < last && this.#lengthOf(ids[last]) < 0) last--;
-    if (first > last) return output.subarray(0, 0);
-    let length = this.#append(ids[first], first === last ? FIRST | LAST : FIRST, 0);
-    length = this.#appendMiddles(ids, first + 1, last, length);
-    if (last > first) length = this.#append(ids[last], LAST, length);
-    const joined = output.subarray(0, length);
-    if (output.length > 4 * KEPT_LENGTH) {
-      output = new Uint8Array(0);
-      reserve(4096);
-    }
-    return joined;
+    while (first <= last && this.#find(ids[first], MIDDLE) === SKIPPED) first++;
+    while (first < last && this.#find(ids[last], MIDDLE) === SKIPPED) last--;
+    if (first > last) return;
+    this.#append(ids[first], first === last ? FIRST | LAST : FIRST);
+    this.#appendMiddles(ids, first + 1, last);
+    if (last > first) this.#append(ids[last], LAST);
   }
 
-  #appendMiddles(ids: ArrayLike<number>, start: number, end: number, written: number): number {
-    const middles = this.#middles;
-    const idCount = this.#idCount;
-    let length = written;
-    reserve(length + STRIDE * (end - start));
-    let view = outputView;
+  #appendMiddles(ids: ArrayLike<number>, start: number, end: number): void {
     for (let index = start; index < end; index++) {
+      reserve(STRIDE * (end - index));
+      index = this.#appendShort(ids, index, end);
+      if (index < end) this.#append(ids[index], MIDDLE);
+    }
+  }
+
+  /** Stops at an id whose piece is new, long or left out. Having no calls keeps the loop tight. */
+  #appendShort(ids: ArrayLike<number>, start: number, end: number): number {
+    const positions = this.#positions[MIDDLE];
+    const pool = this.#pool;
+    const { view } = output;
+    let { length } = output;
+    let index = start;
+    for (; index < end; index++) {
       const id = ids[index];
-      const entry = id << 2;
-      const size = id >>> 0 === id && id < idCount ? middles[entry] - 1 : SKIPPED;
-      if (size >= 0 && size <= STRIDE) {
-        view.setInt32(length, middles[entry | 1], true);
-        view.setInt32(length + 4, middles[entry | 2], true);
-        view.setInt32(length + 8, middles[entry | 3], true);
-        length += size;
-      } else if (this.#lengthOf(id) >= 0) {
-        length = this.#append(id, 0, length);
-        reserve(length + STRIDE * (end - index));
-        view = outputView;
-      }
+      if (typeof id !== "number" || id >>> 0 !== id || id >= positions.length) break;
+      const position = positions[id];
+      const size = pool[position];
+      if (size > STRIDE) break;
+      view.setInt32(length, pool[(position + 1) | 0], true);
+      view.setInt32((length + 4) | 0, pool[(position + 2) | 0], true);
+      view.setInt32((length + 8) | 0, pool[(position + 3) | 0], true);
+      length = (length + size) | 0;
     }
-    return length;
+    output.length = length;
+    return index;
   }
 
-  #append(id: number, place: number, at: number): number {
-    let piece = this.#pieces.get(4 * id + place);
-    if (!piece) {
-      piece = this.#pieceOf(id, place) as Uint8Array;
-      if (place !== 0 || piece.length > STRIDE) this.#pieces.set(4 * id + place, piece);
-    }
-    reserve(at + piece.length);
-    for (let index = 0; index < piece.length; index++) output[at + index] = piece[index];
-    return at + piece.length;
+  #append(id: number, place: number): void {
+    const position = this.#find(id, place);
+    if (position === SKIPPED) return;
+    const pool = this.#pool;
+    const size = pool[position];
+    reserve(size + 3);
+    const { view, length } = output;
+    for (let at = 0; at < size; at += 4) view.setInt32(length + at, pool[position + 1 + (at >> 2)], true);
+    output.length += size;
   }
 
-  /** The length of an id's piece in the middle of a text, or a negative number if it is left out. */
-  #lengthOf(id: number): number {
+  #find(id: number, place: number): number {
     checkId(id);
-    if (id >= this.#idCount) return SKIPPED;
-    const middles = this.#middles;
-    if (middles[4 * id] === UNSEEN) {
-      const piece = this.#pieceOf(id, 0);
-      middles[4 * id] = piece ? piece.length + 1 : SKIPPED;
-      for (let at = 0; piece && at < Math.min(piece.length, STRIDE); at++) {
-        middles[4 * id + 1 + (at >> 2)] |= piece[at] << (8 * (at & 3));
-      }
+    const positions = this.#positions[place];
+    if (id >= positions.length) return SKIPPED;
+    if (positions[id] === UNSEEN) {
+      const piece = this.#pieceOf(id, place);
+      positions[id] = piece ? this.#keep(piece) : SKIPPED;
     }
-    return middles[4 * id] - 1;
+    return positions[id];
+  }
+
+  #keep(piece: Uint8Array): number {
+    const position = this.#poolEnd;
+    this.#poolEnd += 1 + ((piece.length + 3) >> 2);
+    if (this.#poolEnd + STRIDE > this.#pool.length) this.#pool = withRoom(this.#pool, this.#poolEnd + STRIDE);
+    const pool = this.#pool;
+    pool[position] = piece.length;
+    for (let at = 0; at < piece.length; at++) pool[position + 1 + (at >> 2)] |= piece[at] << (8 * (at & 3));
+    return position;
   }
 }

@@ -1,5 +1,5 @@
 import { PollenError } from "@pollen-ml/core";
-import { fromValidBytes } from "../text/utf8.js";
+import { fromBytes, fromValidBytes } from "../text/utf8.js";
 import { fetchBytes } from "./fetch-bytes.js";
 import type { DownloadOptions, Platform } from "./platform.js";
 
@@ -34,6 +34,7 @@ export const platform: Platform = {
   },
   helpers: () => undefined,
   isUtf8: (bytes) => fromValidBytes(bytes) !== undefined,
+  textReader: (bytes) => (length) => fromBytes(bytes, 0, length),
   // A timer would be slowed to 4 ms, and to a second in a hidden tab.
   yieldToEvents: () =>
     new Promise((resolve) => {

@@ -7,6 +7,7 @@ import { type ErrorCode, messageOf, PollenError, toPollenError } from "@pollen-m
 import type { HubOptions } from "@pollen-ml/hub";
 import { WorkerPool } from "../batch/worker-pool.js";
 import { fetchBytes } from "./fetch-bytes.js";
+import { textReader } from "./node-text.js";
 import type { CallOptions, DownloadOptions, ModelFiles, Platform } from "./platform.js";
 
 const CODES: Readonly<Record<string, ErrorCode>> = { ENOENT: "NOT_FOUND", EACCES: "PERMISSION_DENIED" };
@@ -91,5 +92,6 @@ export const platform: Platform = {
   openModel,
   helpers: (definition) => new WorkerPool(definition),
   isUtf8,
+  textReader,
   yieldToEvents: () => setImmediate(),
 };

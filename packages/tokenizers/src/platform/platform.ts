@@ -33,6 +33,8 @@ export interface Platform {
   openModel(reference: string, options: HubOptions): Promise<ModelFiles>;
   helpers(definition: () => string): Helpers | undefined;
   isUtf8(bytes: Uint8Array): boolean;
+  /** Reads the start of these bytes as `fromBytes` does, in the quickest way there is. */
+  textReader(bytes: Uint8Array): (length: number) => string;
   yieldToEvents(): Promise<void>;
 }
 

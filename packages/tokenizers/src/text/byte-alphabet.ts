@@ -1,4 +1,4 @@
-import { toBytes } from "./utf8.js";
+import { charAt, charSize, countChars } from "./utf8.js";
 
 function isVisible(byte: number): boolean {
   return (byte > 0x20 && byte < 0x7f) || (byte > 0xa0 && byte !== 0xad);
@@ -24,12 +24,12 @@ export function spellBytes(bytes: Uint8Array): string {
 }
 
 /** The bytes that a token spells. One with a character outside the alphabet stands for its own UTF-8. */
-export function readSpelledBytes(token: string): Uint8Array {
-  const bytes = new Uint8Array(token.length);
-  for (let index = 0; index < token.length; index++) {
-    const byte = byteOfChar(token.charCodeAt(index));
-    if (byte < 0) return toBytes(token);
-    bytes[index] = byte;
+export function readSpelledBytes(token: Uint8Array, start = 0, end = token.length): Uint8Array {
+  const bytes = new Uint8Array(countChars(token, start, end));
+  for (let at = start, index = 0; at < end; at += charSize(token[at])) {
+    const byte = byteOfChar(charAt(token, at));
+    if (byte < 0) return token.slice(start, end);
+    bytes[index++] = byte;
   }
   return bytes;
 }
