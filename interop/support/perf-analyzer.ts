@@ -1,5 +1,8 @@
-import { type ExecException, execFile } from "node:child_process";
+import { type ChildProcess, execFile } from "node:child_process";
+import { readdirSync } from "node:fs";
+import { setPriority } from "node:os";
 import { dirname, join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 import { python } from "./python.js";
 
@@ -20,25 +23,25 @@ export interface PerfAnalyzerOptions {
   readonly args?: readonly string[];
 }
 
-const MAX_ATTEMPTS = 4;
+const MAX_THREADS_WITHOUT_HELP = 16;
 
-/** Runs NVIDIA's load generator and returns its requests per second. Rejects if a request fails. */
-export async function perfAnalyzer(options: PerfAnalyzerOptions): Promise<number> {
-  for (let attempt = 1; ; attempt++) {
-    try {
-      return await runOnce(options);
-    } catch (error) {
-      // With many caller threads on few cores, its reporting thread can fall behind for good, on any server.
-      if (!(error as ExecException).killed || attempt === MAX_ATTEMPTS) throw error;
-      console.error("perf_analyzer gave no report in time; running it again");
-    }
+/**
+ * Among dozens of caller threads on a few cores, the thread that counts their requests falls behind for
+ * good and never reports. Raising it needs root, and must wait until the callers no longer inherit from it.
+ */
+async function favourReportingThread(child: ChildProcess, callers: number): Promise<void> {
+  const pid = child.pid as number;
+  while (child.exitCode === null && child.signalCode === null) {
+    if (readdirSync(`/proc/${pid}/task`).length > callers) return setPriority(pid, -15);
+    await sleep(20);
   }
 }
 
-async function runOnce(options: PerfAnalyzerOptions): Promise<number> {
+/** Runs NVIDIA's load generator and returns its requests per second. Rejects if a request fails. */
+export async function perfAnalyzer(options: PerfAnalyzerOptions): Promise<number> {
   const { address, protocol, model, concurrency = 1, batchSize = 1, windowMs = 1000 } = options;
   const bin = dirname(python("perf-analyzer"));
-  const { stdout, stderr } = await promisify(execFile)(
+  const running = promisify(execFile)(
     join(bin, "perf_analyzer"),
     [
       ...["-u", address, "-i", protocol, "-m", model, "-b", String(batchSize)],
@@ -52,7 +55,7 @@ async function runOnce(options: PerfAnalyzerOptions): Promise<number> {
       ...(options.args ?? []),
     ],
     {
-      timeout: 6000 + 6 * windowMs,
+      timeout: 30_000 + 6 * windowMs,
       killSignal: "SIGKILL",
       env: {
         ...process.env,
@@ -60,6 +63,11 @@ async function runOnce(options: PerfAnalyzerOptions): Promise<number> {
       },
     },
   );
+  const isCrowd = protocol === "http" && concurrency > MAX_THREADS_WITHOUT_HELP;
+  const [{ stdout, stderr }] = await Promise.all([
+    running,
+    isCrowd && favourReportingThread(running.child, concurrency),
+  ]);
   const rows = stdout.match(/throughput: ([\d.e+]+) infer\/sec/);
   if (!rows || /had error|Failed/.test(stderr)) throw new Error(`perf_analyzer failed:\n${stdout}${stderr}`);
   return Number(rows[1]) / batchSize;

@@ -1,7 +1,7 @@
 import { startPollen } from "../../support/pollen.js";
 import { startTriton, writeAddSubModel } from "../../support/triton.js";
 import { type Comparison, comparisonTable } from "../report.js";
-import { measure, PROTOCOLS, requireSameAnswers, startEchoServer, warmUp } from "./contenders.js";
+import { PROTOCOLS, race, requireSameAnswers, startEchoServer, warmUp } from "./contenders.js";
 import { EXAMPLE_MODELS, scratchFolder } from "./models.js";
 
 const model = "add_sub";
@@ -24,7 +24,7 @@ export async function benchAddSub(cases: readonly (keyof typeof ADD_SUB_CASES)[]
     startTriton(repository),
     startEchoServer(),
   ]);
-  const [pollen, triton, echo] = servers;
+  const [pollen, triton] = servers;
   await requireSameAnswers([triton, pollen], model, { a: [1.5, -2], b: [0.25, 7] });
   await warmUp(servers, { model, concurrency: 32, shapes: { a: [16], b: [16] } });
 
@@ -33,9 +33,10 @@ export async function benchAddSub(cases: readonly (keyof typeof ADD_SUB_CASES)[]
   for (const { name, floats, concurrency, targets } of cases.map((key) => ADD_SUB_CASES[key])) {
     for (const protocol of PROTOCOLS) {
       const load = { model, protocol, concurrency, shapes: { a: [floats], b: [floats] } };
-      const row = { name: `${name}, ${protocol}`, unit: "requests/s", ours: await measure(pollen, load) };
-      print({ ...row, peer: await measure(triton, load), target: targets[protocol] });
-      ceilings.push({ ...row, peer: await measure(echo, load), target: 0.8 });
+      const [ours, peer, ceiling] = await race(servers.map((server) => [server, load]));
+      const row = { name: `${name}, ${protocol}`, unit: "requests/s", ours };
+      print({ ...row, peer, target: targets[protocol] });
+      ceilings.push({ ...row, peer: ceiling, target: 0.8 });
     }
   }
   ceilings.forEach(comparisonTable("AddSub beside the ceiling", "Node echo"));

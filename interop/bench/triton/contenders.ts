@@ -3,9 +3,13 @@ import { join } from "node:path";
 import { type Inputs, ModelClient } from "@pollen-ml/triton-bridge";
 import { type PerfAnalyzerOptions, perfAnalyzer } from "../../support/perf-analyzer.js";
 import { Service } from "../../support/processes.js";
+import { median } from "../report.js";
+
+const ROUNDS = 3;
+const WINDOW_MS = 400;
 
 export const PROTOCOLS = ["http", "grpc"] as const;
-export type Protocol = (typeof PROTOCOLS)[number];
+type Protocol = (typeof PROTOCOLS)[number];
 export type Addresses = Readonly<Record<Protocol, string>>;
 export type Load = Omit<PerfAnalyzerOptions, "address">;
 
@@ -30,10 +34,21 @@ export function measure(server: Addresses, load: Load): Promise<number> {
   return perfAnalyzer({ ...load, address: server[load.protocol] });
 }
 
+/** The median requests per second of each contender, over rounds in which they take turns. */
+export async function race(contenders: readonly (readonly [Addresses, Load])[]): Promise<number[]> {
+  const rates = contenders.map((): number[] => []);
+  for (let round = 0; round < ROUNDS; round++) {
+    for (const [index, [server, load]] of contenders.entries()) {
+      rates[index].push(await measure(server, { ...load, windowMs: WINDOW_MS }));
+    }
+  }
+  return rates.map(median);
+}
+
 /** Gives each server the same unmeasured load over each protocol, so that compilers and pools settle. */
 export async function warmUp(servers: readonly Addresses[], load: Omit<Load, "protocol">): Promise<void> {
   for (const server of servers) {
-    for (const protocol of PROTOCOLS) await measure(server, { ...load, protocol, windowMs: 600 });
+    for (const protocol of PROTOCOLS) await measure(server, { ...load, protocol, windowMs: 1000 });
   }
 }
 

@@ -2,7 +2,7 @@ import { availableParallelism } from "node:os";
 import { startPollen } from "../../support/pollen.js";
 import { startTriton, writeOnnxModel } from "../../support/triton.js";
 import { type Comparison, comparisonTable } from "../report.js";
-import { measure, PROTOCOLS, requireSameAnswers, startScript, warmUp } from "./contenders.js";
+import { PROTOCOLS, race, requireSameAnswers, startScript, warmUp } from "./contenders.js";
 import { miniLmFile, miniLmRepository, scratchFolder, TOKENS, writeTokenRequests } from "./models.js";
 
 const model = "minilm";
@@ -48,12 +48,16 @@ export async function benchMiniLm(cases: readonly (keyof typeof MINILM_CASES)[])
       const inputData = writeTokenRequests(lengths);
       for (const protocol of PROTOCOLS) {
         const load = { model, protocol, concurrency, inputData };
-        const row = { name: `${name}, ${protocol}`, unit: "requests/s", ours: await measure(pollen, load) };
-        print({ ...row, peer: await measure(triton, load), target });
+        const contenders = [
+          [pollen, load],
+          [triton, load],
+          [triton, { ...load, model: "wide" }],
+        ] as const;
+        const [ours, peer, wide] = await race(contenders.slice(0, key === "minilm-lone" ? 3 : 2));
+        const row = { name: `${name}, ${protocol}`, unit: "requests/s", ours };
+        print({ ...row, peer, target });
+        if (wide) print({ ...row, name: "the same, with Triton set up for one caller only", peer: wide });
         if (key === "minilm-crowd") loaded.push(row);
-        if (key !== "minilm-lone") continue;
-        const peer = await measure(triton, { ...load, model: "wide" });
-        print({ ...row, name: "the same, with Triton set up for one caller only", peer });
       }
     }
   }
