@@ -90,3 +90,12 @@ test("the word cache starts over when full, and gives the same ids", async () =>
   const fresh = Tokenizer.fromJSON(tokenizer.toString());
   expect(tokenizer.encodeIds(texts[1]).join() === fresh.encodeIds(texts[1]).join()).toBe(true);
 });
+
+test("returned ids own their memory, which later calls leave alone", async () => {
+  const tokenizer = await trained("byteLevel");
+  const texts = [1, 10, 100, 3000].map((count) => " Bees carry pollen".repeat(count));
+  const results = texts.flatMap((text) => [tokenizer.encodeIds(text), tokenizer.encode(text).ids]);
+  const copies = results.map((ids) => ids.slice());
+  for (const text of texts) tokenizer.encodeIds(text.toUpperCase());
+  expect(results.map((ids) => new Uint32Array(ids.buffer))).toEqual(copies);
+});

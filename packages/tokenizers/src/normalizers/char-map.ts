@@ -91,10 +91,12 @@ export class CharMap implements Normalizer {
     for (let at = start, written = outputStart; at < end; at += charSize(bytes[at])) {
       const entry = table[charAt(bytes, at)];
       const size = entry > 0 ? (entry >> 24) & 3 : this.#pool[-entry];
-      // Three places at a time, whatever the size. The next character writes over any that are too many.
-      for (let place = written; place < written + size; place += 3) {
-        from[place] = from[place + 1] = from[place + 2] = sourceFrom[at];
-        to[place] = to[place + 1] = to[place + 2] = sourceTo[at];
+      // Three places, whatever the size. The next character writes over any that are too many.
+      from[written] = from[written + 1] = from[written + 2] = sourceFrom[at];
+      to[written] = to[written + 1] = to[written + 2] = sourceTo[at];
+      for (let place = written + INLINE_SIZE; place < written + size; place++) {
+        from[place] = sourceFrom[at];
+        to[place] = sourceTo[at];
       }
       written += size;
     }

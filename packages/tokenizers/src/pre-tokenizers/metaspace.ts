@@ -81,10 +81,12 @@ export class Metaspace implements PreTokenizer {
 
   #align(text: Text, start: number, end: number, marked: Text, prefixStart: number, prefixEnd: number): void {
     marked.attribute(prefixStart, prefixEnd, text, start);
+    const { bytes, from: sourceFrom, to: sourceTo } = text;
+    const { from, to } = marked;
     for (let at = start, written = prefixEnd; at < end; at++) {
-      for (let left = text.bytes[at] === SPACE ? this.#markSize : 1; left > 0; left--, written++) {
-        marked.from[written] = text.from[at];
-        marked.to[written] = text.to[at];
+      for (let left = bytes[at] === SPACE ? this.#markSize : 1; left > 0; left--, written++) {
+        from[written] = sourceFrom[at];
+        to[written] = sourceTo[at];
       }
     }
   }

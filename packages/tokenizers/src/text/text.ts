@@ -53,7 +53,8 @@ export class Text {
   load(string: string, unit?: OffsetUnit): this {
     this.clear(unit !== undefined).reserve(3 * string.length);
     this.end = toBytesInto(string, this.bytes);
-    if (unit) this.#align(unit);
+    if (unit && this.end === string.length) this.#alignAscii();
+    else if (unit) this.#align(unit);
     return this;
   }
 
@@ -105,6 +106,14 @@ export class Text {
     if (!this.aligned) return;
     this.from.set(source.from.subarray(start, end), this.end);
     this.to.set(source.to.subarray(start, end), this.end);
+  }
+
+  #alignAscii(): void {
+    const { from, to, end } = this;
+    for (let at = 0; at < end; at++) {
+      from[at] = at;
+      to[at] = at + 1;
+    }
   }
 
   #align(unit: OffsetUnit): void {

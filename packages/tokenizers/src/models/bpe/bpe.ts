@@ -51,7 +51,7 @@ export class Bpe implements Model {
     this.#table = new MergeTable(fields, vocabulary, merges, toBytes(this.#prefix).length);
     this.#merges = merges;
     this.#seams = lazy(() => this.#hasSeams() && new Seams(merges, false));
-    this.#parts = new PartEncoder(this.#seams, {
+    this.#parts = new PartEncoder(this.#seams, this.#table.count, {
       encode: (text, start, end, tokens) => this.#merge(text, start, end, tokens),
     });
   }
@@ -133,8 +133,6 @@ export class Bpe implements Model {
     if (!fallback || this.#prefix || this.#suffix || this.#ignoresMerges || this.isRandom) return false;
     const isCovered = (id: number, byte: number) =>
       id !== NO_TOKEN || (byte < 0x80 && this.#symbolId(byte, 0) !== NO_TOKEN);
-    const byteIds = new Set(fallback);
-    const merges = (ids: Int32Array) => ids.some((id) => byteIds.has(id));
-    return fallback.every(isCovered) && !merges(this.#table.lefts) && !merges(this.#table.rights);
+    return fallback.every(isCovered) && !this.#table.mergesAnyOf(new Set(fallback));
   }
 }

@@ -36,7 +36,7 @@ export class ByteBpe implements WordEncoder {
     this.#byteIds = Int32Array.from(BYTE_CHARS, (char) => vocabulary.idOf(char));
     this.#lastByteIds = Int32Array.from(BYTE_CHARS, (char) => vocabulary.idOf(char + suffix));
     const seams = lazy(() => suffix === "" && new Seams(merges, true));
-    this.#parts = new PartEncoder(seams, {
+    this.#parts = new PartEncoder(seams, table.count, {
       encode: (text, start, end, tokens) => this.#merge(text, start, end, tokens),
     });
     const { starts, count } = vocabulary.tokens;

@@ -9,14 +9,16 @@ import { NO_TOKEN, type Vocabulary } from "../vocabulary.js";
 /** The rank of a pair that does not merge. It is higher than every real one. */
 export const NO_RANK = MAX_MERGES.max;
 
+// A slot holds a rank plus one, and above it some bits of the pair's hash. Most pairs do not merge, and those
+// bits turn them away without a look at anything but this small table.
+const RANK_BITS = 23;
+const RANK_MASK = (1 << RANK_BITS) - 1;
+
 /** The merges of a BPE model, by the ids of their halves. */
 export class MergeTable {
   readonly count: number;
-  /** By rank, the ids of the two halves and of the token that they make. */
-  readonly lefts: Int32Array;
-  readonly rights: Int32Array;
-  readonly results: Int32Array;
-  /** Triples of a left id plus one, a right id and a rank. */
+  /** By rank, three ids: the two halves, and the token that they make. */
+  readonly #merges: Int32Array;
   readonly #slots: Int32Array;
   readonly #shift: number;
   readonly #mask: number;
@@ -25,11 +27,9 @@ export class MergeTable {
   constructor(fields: Fields, vocabulary: Vocabulary, halves: StringList, prefixSize: number) {
     this.count = halves.count / 2;
     checkLimit(fields.path, this.count, MAX_MERGES);
-    const bits = tableBits(this.count);
-    this.lefts = new Int32Array(this.count);
-    this.rights = new Int32Array(this.count);
-    this.results = new Int32Array(this.count);
-    this.#slots = new Int32Array(3 << bits);
+    const bits = tableBits(2 * this.count);
+    this.#merges = new Int32Array(3 * this.count);
+    this.#slots = new Int32Array(1 << bits);
     this.#shift = 32 - bits;
     this.#mask = (1 << bits) - 1;
 
@@ -47,34 +47,46 @@ export class MergeTable {
       const middle = starts[2 * rank + 1];
       const end = starts[2 * rank + 2];
       this.#add(rank, idOf(rank, bytes, start, middle), idOf(rank, bytes, middle, end));
-      if (prefixSize === 0) this.results[rank] = idOf(rank, bytes, start, end);
+      if (prefixSize === 0) this.#merges[3 * rank + 2] = idOf(rank, bytes, start, end);
       else {
         const joined = bytes.slice(start, end).copyWithin(middle - start, middle - start + prefixSize);
-        this.results[rank] = idOf(rank, joined, 0, Math.max(middle, end - prefixSize) - start);
+        this.#merges[3 * rank + 2] = idOf(rank, joined, 0, Math.max(middle, end - prefixSize) - start);
       }
     }
   }
 
   rankOf(left: number, right: number): number {
-    const slots = this.#slots;
-    for (let slot = hashPair(left, right) >>> this.#shift; ; slot = (slot + 1) & this.#mask) {
-      const key = slots[3 * slot];
-      if (key === 0) return NO_RANK;
-      if (key === left + 1 && slots[3 * slot + 1] === right) return slots[3 * slot + 2];
-    }
+    const held = this.#slots[this.#slotOf(left, right)];
+    return held === 0 ? NO_RANK : (held & RANK_MASK) - 1;
+  }
+
+  resultOf(rank: number): number {
+    return this.#merges[3 * rank + 2];
+  }
+
+  /** Whether any of these tokens is half of a merge. */
+  mergesAnyOf(ids: ReadonlySet<number>): boolean {
+    return this.#merges.some((id, index) => index % 3 !== 2 && ids.has(id));
   }
 
   /** A repeated merge keeps its last rank. */
   #add(rank: number, left: number, right: number): void {
+    this.#slots[this.#slotOf(left, right)] = (hashPair(left, right) << RANK_BITS) | (rank + 1);
+    this.#merges[3 * rank] = left;
+    this.#merges[3 * rank + 1] = right;
+  }
+
+  /** The pair's slot, or else a free one. */
+  #slotOf(left: number, right: number): number {
     const slots = this.#slots;
-    let slot = hashPair(left, right) >>> this.#shift;
-    while (slots[3 * slot] !== 0 && (slots[3 * slot] !== left + 1 || slots[3 * slot + 1] !== right)) {
-      slot = (slot + 1) & this.#mask;
+    const merges = this.#merges;
+    const hash = hashPair(left, right);
+    for (let slot = hash >>> this.#shift; ; slot = (slot + 1) & this.#mask) {
+      const held = slots[slot];
+      if (held === 0) return slot;
+      if ((held ^ (hash << RANK_BITS)) >>> RANK_BITS !== 0) continue;
+      const merge = 3 * ((held & RANK_MASK) - 1);
+      if (merges[merge] === left && merges[merge + 1] === right) return slot;
     }
-    slots[3 * slot] = left + 1;
-    slots[3 * slot + 1] = right;
-    slots[3 * slot + 2] = rank;
-    this.lefts[rank] = left;
-    this.rights[rank] = right;
   }
 }

@@ -21,7 +21,7 @@ export function merge(table: MergeTable, tokens: TokenBuffer, first: number, dro
   else mergeByScan(table, tokens, first);
 }
 
-export function mergeByScan(table: MergeTable, tokens: TokenBuffer, first: number): void {
+function mergeByScan(table: MergeTable, tokens: TokenBuffer, first: number): void {
   const { ids, ends } = tokens;
   const count = tokens.length - first;
   const none = NO_RANK << POSITION_BITS;
@@ -40,7 +40,7 @@ export function mergeByScan(table: MergeTable, tokens: TokenBuffer, first: numbe
     }
     if (lowest === none) break;
     const at = lowest & (SHORT - 1);
-    const id = table.results[lowest >> POSITION_BITS];
+    const id = table.resultOf(lowest >> POSITION_BITS);
     const right = nextOf[at];
     const next = nextOf[right];
     const previous = previousOf[at];
@@ -57,7 +57,7 @@ export function mergeByScan(table: MergeTable, tokens: TokenBuffer, first: numbe
 }
 
 /** With `dropout`, each merge is put off with that probability until another has been made. */
-export function mergeByHeap(table: MergeTable, tokens: TokenBuffer, first: number, dropout: number): void {
+function mergeByHeap(table: MergeTable, tokens: TokenBuffer, first: number, dropout: number): void {
   const { ids, ends } = tokens;
   const count = tokens.length - first;
   const links = new Int32Array(3 * count + 1);
@@ -84,7 +84,7 @@ export function mergeByHeap(table: MergeTable, tokens: TokenBuffer, first: numbe
     const at = key - rank * POSITIONS;
     if (ranks[at] !== rank) continue;
     const right = nexts[at];
-    ids[first + at] = table.results[rank];
+    ids[first + at] = table.resultOf(rank);
     ends[first + at] = ends[first + right];
     nexts[at] = nexts[right];
     previouses[nexts[at]] = at;

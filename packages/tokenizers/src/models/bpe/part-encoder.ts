@@ -17,16 +17,20 @@ export class PartEncoder implements WordEncoder {
   readonly #seams: () => Seams | false;
   readonly #merger: WordEncoder;
   readonly #cache = lazy(() => new WordCache(this.#merger, true));
+  /** Bytes to merge whole before the seams are worth finding, which spares that for the odd accent. */
+  #patience: number;
 
-  constructor(seams: () => Seams | false, merger: WordEncoder) {
+  constructor(seams: () => Seams | false, mergeCount: number, merger: WordEncoder) {
     this.#seams = seams;
+    this.#patience = mergeCount >> 1;
     this.#merger = merger;
   }
 
   encode(text: Text, start: number, end: number, tokens: TokenBuffer): void {
     const { bytes } = text;
-    const seams =
-      end - start > SHORT_WORD && (bytes[end - 1] | bytes[(start + end) >> 1]) >= 0x80 && this.#seams();
+    const mayHaveParts = end - start > SHORT_WORD && (bytes[end - 1] | bytes[(start + end) >> 1]) >= 0x80;
+    if (mayHaveParts && this.#patience > 0) this.#patience -= end - start;
+    const seams = mayHaveParts && this.#patience <= 0 && this.#seams();
     if (!seams) {
       this.#merger.encode(text, start, end, tokens);
       return;
