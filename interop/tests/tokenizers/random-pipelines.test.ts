@@ -8,7 +8,7 @@ import { awkwardInput } from "./texts.js";
 const PIPELINES = 600;
 const INPUTS_EACH = 30;
 
-/** Upstream picks by hash order between added tokens that normalize to the same text, and loops on an empty one. */
+/** Upstream picks by hash order between added tokens that normalize to the same text, and matches an empty one anywhere. */
 function withDistinctAddedTokens(json) {
   const tokenizer = Tokenizer.fromJSON(json);
   const texts = json.added_tokens.map((token) => tokenizer.normalize(token.content));
