@@ -9,6 +9,8 @@ const ENVIRONMENTS: Record<string, string> = {
   gigatoken: "tokenizers-speed",
 };
 const RUNS = Number(process.env.RUNS ?? 3);
+/** The warm-up text is repeated for this long, as one pass ends before V8 has compiled the loops. */
+const WARM_SECONDS = 0.15;
 
 export interface Result {
   readonly seconds: number;
@@ -22,7 +24,9 @@ function runOnce(library: string, job: object) {
   const script = join(import.meta.dirname, environment ? "contestant.py" : "contestant.mjs");
   const command = environment ? python(environment) : process.execPath;
   return JSON.parse(
-    execFileSync(command, [script, JSON.stringify({ ...job, library })], { encoding: "utf8" }),
+    execFileSync(command, [script, JSON.stringify({ ...job, library, warmSeconds: WARM_SECONDS })], {
+      encoding: "utf8",
+    }),
   );
 }
 

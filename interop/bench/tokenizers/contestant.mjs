@@ -43,7 +43,9 @@ async function timed(action, warm, items) {
     if (job.library !== "tokenizers") pass(action, list);
     else for (const item of list) await action(item);
   };
-  await run(warm);
+  const until = now() + job.warmSeconds;
+  do await run(warm);
+  while (now() < until);
   const start = now();
   await run(items);
   return now() - start;
