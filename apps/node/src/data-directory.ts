@@ -1,5 +1,14 @@
 import { randomBytes } from "node:crypto";
-import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import {
+  accessSync,
+  constants,
+  existsSync,
+  mkdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
 import { join, resolve } from "node:path";
 import { messageOf, PollenError } from "@pollen-ml/core";
 import envPaths from "env-paths";
@@ -34,6 +43,7 @@ export class DataDirectory {
     const { default: Database } = await import("better-sqlite3");
     try {
       mkdirSync(this.path, { recursive: true, mode: 0o700 });
+      accessSync(this.path, constants.W_OK);
       // The system drops SQLite's lock when the process dies, so a killed node leaves none behind.
       const lock = new Database(this.file("lock"), { timeout: 0 });
       lock.pragma("journal_mode = MEMORY");

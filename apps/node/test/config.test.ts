@@ -1,5 +1,6 @@
+import { spawnSync } from "node:child_process";
 import { once } from "node:events";
-import { cpSync, existsSync, mkdirSync, writeFileSync } from "node:fs";
+import { chmodSync, cpSync, existsSync, writeFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
@@ -105,10 +106,23 @@ test.each([
 
 test("a data directory that cannot be made or written stops the start", async () => {
   await expectRefusal(["--data-dir", join(addSubFile, "data")], "choose another with --data-dir");
-  // Permissions do not stop root, and a folder in a file's place does.
-  const dataDir = scratch();
-  mkdirSync(join(dataDir, "lock"));
-  await expectRefusal(["--data-dir", dataDir], `cannot use ${dataDir}`);
+
+  const { dataDir, child, ended } = await serve([]);
+  child.kill("SIGTERM");
+  await ended;
+  chmodSync(dataDir, 0o500);
+  // Permissions stop root only without this capability.
+  const asUser = process.getuid() === 0 ? ["setpriv", "--bounding-set=-dac_override", "--inh-caps=-all"] : [];
+  const [command, ...args] = [...asUser, process.execPath, join(import.meta.dirname, "../bin/pollen.js")];
+  const ports = ["http", "grpc", "metrics", "dashboard"].map((name) => `--${name}-port=0`);
+  const { status, stderr } = spawnSync(command, [...args, "serve", "--data-dir", dataDir, ...ports], {
+    timeout: 30_000,
+  });
+  chmodSync(dataDir, 0o700);
+  expect([status, `${stderr}`]).toEqual([
+    1,
+    expect.stringMatching(/^error: cannot use .*permission denied.*\n$/),
+  ]);
 });
 
 test("a second node on a directory is refused and does the first no harm, until that one is killed", async () => {
