@@ -45,6 +45,6 @@ export {
 export { sequenceKey, Turns } from "./sequences/steps.js";
 export { ModelStatistics, Tally } from "./statistics.js";
 export { StreamingModel, type StreamingRequest } from "./streaming/streaming-model.js";
-export { byteLength, shapeKey } from "./tensors.js";
+export { byteLength, copyOf, shapeKey } from "./tensors.js";
 export type { Span, TraceContext, Tracer } from "./tracing.js";
 export { rowCount, shapeFits } from "./validate.js";

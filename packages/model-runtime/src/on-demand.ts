@@ -75,7 +75,10 @@ export class OnDemandLoader {
   }
 
   #leastNeeded(kept: string): string | undefined {
-    const isEvictable = (model: Model) => !(model.openSequences || model instanceof EnsembleModel);
+    // Waiting for the end of a stream would hold up every other load.
+    const isStreaming = ({ info, statistics }: Model) => info.decoupled && statistics.inFlight > 0;
+    const isEvictable = (model: Model) =>
+      !(model.openSequences || isStreaming(model) || model instanceof EnsembleModel);
     const lastUse = ({ statistics }: Model) =>
       statistics.inFlight > 0 ? performance.now() : (statistics.lastRequestAt ?? 0);
     const candidates = [...this.#loaded]

@@ -40,6 +40,8 @@ interface Slot {
   implicit?: boolean;
   /** Loads and unloads of one name happen in the order they were asked for. */
   lastChange: Promise<unknown>;
+  /** Its earlier models, which still have requests to finish. */
+  draining?: Promise<unknown>;
 }
 
 /** The models of a node by name and version. Every front door looks them up here. */
@@ -194,6 +196,7 @@ export class ModelRegistry {
     const slot = this.#slots.get(name);
     if (!slot) return;
     await this.#replace(name, async () => []);
+    await slot.draining;
     for (const needed of (withNeeded && slot.needs) || []) {
       const isNeeded = [...this.#slots.values()].some(
         ({ models, needs }) => models.length > 0 && needs?.includes(needed),
@@ -231,7 +234,7 @@ export class ModelRegistry {
         throw error;
       } finally {
         slot.state = slot.models.length > 0 ? "READY" : "UNAVAILABLE";
-        await Promise.all(outgoing.map((model) => model.stop()));
+        await retire(slot, outgoing);
       }
     });
     slot.lastChange = change.catch(() => {});
@@ -257,6 +260,15 @@ export class ModelRegistry {
       this.#versionsByName.set(model.info.name, [...this.versions(model.info.name), model]);
     for (const listener of this.listeners) listener();
   }
+}
+
+/** A stream may go on for hours, so a busy model does not hold up the next change. */
+async function retire(slot: Slot, models: readonly Model[]): Promise<void> {
+  const isBusy = models.some(({ statistics }) => statistics.inFlight > 0);
+  const stopped = Promise.all(models.map((model) => model.stop()));
+  if (!isBusy) return void (await stopped);
+  const earlier = slot.draining;
+  slot.draining = stopped.catch((error) => process.emitWarning(messageOf(error))).then(() => earlier);
 }
 
 function handOver(outgoing: readonly Model[], heir: Model): void {

@@ -1,4 +1,4 @@
-import { fromValues } from "@pollen-ml/tensor-serialization";
+import { fromValues, Tensor } from "@pollen-ml/tensor-serialization";
 import { describe, expect, test, vi } from "vitest";
 import {
   BaseModel,
@@ -63,8 +63,30 @@ describe("an ensemble", () => {
     await registry.unload("a");
     await expect(ask(ensemble, 1)).rejects.toMatchObject({
       code: "UNAVAILABLE",
-      message: /in ensemble 'e'.*'a'/,
+      message: expect.stringMatching(/in ensemble 'e'.*'a'/),
     });
+  });
+
+  test("refuses requests once those that wait for a later step hold too many bytes", async () => {
+    const waiting = [];
+    const held = (x) => new Promise((resolve) => waiting.push(() => resolve(x)));
+    const [{ info }, registry] = await build([step("a", "x", "y")], { a: held });
+    const ensemble = new EnsembleModel(
+      {
+        ...info,
+        inputs: [spec("x"), { name: "image", dtype: "UINT8", shape: [-1, -1] }],
+        steps: [step("a", "x", "y")],
+      },
+      registry,
+    );
+    const image = new Tensor("UINT8", [1, 2 ** 28], new Uint8Array(2 ** 28));
+    const call = () => ensemble.infer({ inputs: { x: int(1), image } });
+    for (let round = 0; round < 2; round++) {
+      const admitted = Promise.all([call(), call()]);
+      await expect(call()).rejects.toThrow("is full at 536870912 bytes");
+      for (const release of waiting.splice(0)) release();
+      await admitted;
+    }
   });
 
   test("keeps the steps of a sequence in order through a step that would reorder them", async () => {
@@ -93,7 +115,7 @@ describe("an ensemble", () => {
 });
 
 describe("sequences", () => {
-  function counter(gain = 1, options = {}) {
+  function counter(gain = 1, options = {}, scheduler = {}) {
     const runner = {
       freeSlots: 1,
       stop: vi.fn(async () => {}),
@@ -106,7 +128,7 @@ describe("sequences", () => {
     };
     const states = [{ input: "before", output: "after", initial: int(0) }];
     return [
-      new SequenceModel(infoOf("count"), runner, {}, { states, maxIdleMicros: 60e6, ...options }),
+      new SequenceModel(infoOf("count"), runner, scheduler, { states, maxIdleMicros: 60e6, ...options }),
       runner,
     ];
   }
@@ -127,6 +149,20 @@ describe("sequences", () => {
     await ask(model, 5, at(1, "start"));
     await expect(ask(model, -1, at(1))).rejects.toThrow("negative");
     expect((await model.infer({ inputs: { x: int(1) }, ...at(1, "end") })).outputs).toEqual({ y: int(6) });
+  });
+
+  test("a refused step may be sent again: a last one ends nothing, and a first one begins nothing", async () => {
+    const [model, runner] = counter(1, {}, { queuePolicy: { maxQueueSize: 1 } });
+    await ask(model, 5, at(1, "start"));
+    runner.freeSlots = 0;
+    const queued = ask(model, 1, at(2, "start"));
+    await expect(ask(model, 1, at(1, "end"))).rejects.toThrow("is full");
+    await expect(ask(model, 1, at(3, "start"))).rejects.toThrow("is full");
+    runner.freeSlots = 1;
+    runner.onSlotFreed();
+    await queued;
+    expect(await ask(model, 1, at(1, "end"))).toBe(6);
+    await expect(ask(model, 1, at(3))).rejects.toThrow("START flag");
   });
 
   test("an idle sequence is forgotten", async () => {
@@ -200,4 +236,17 @@ test("on demand, callers share one load, and the least recently used model makes
   await expect(call("broken")).rejects.toThrow("bad file");
   await expect(call("absent")).rejects.toMatchObject({ code: "NOT_FOUND" });
   expect(registry.ready).toBe(true);
+});
+
+test("on demand, a model with an open stream stays, and holds up no other load", async () => {
+  const open = async (name) => {
+    const model = new Func(name, (x) => x);
+    model.info.decoupled = name === "streams";
+    return [model];
+  };
+  const registry = new ModelRegistry([{ names: async () => ["streams", "other"], open }]);
+  registry.loader = new OnDemandLoader(registry, new ComputePool({ memoryBytes: -1 }));
+  await (await registry.acquire("streams")).stream({ inputs: { x: int(1) } }).next();
+  expect(await ask(await registry.acquire("other"), 2)).toBe(2);
+  expect(registry.find("streams")).toBeDefined();
 });

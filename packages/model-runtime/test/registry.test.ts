@@ -66,3 +66,18 @@ test("two models never share a name", async () => {
   await expect(registry.load("c")).rejects.toThrow("two models are named 'c'");
   expect(companion.released).toBe(true);
 });
+
+test("a reload does not wait for the old model's stream, and an unload does", async () => {
+  const registry = new ModelRegistry([source({ m: () => [new Empty("m")] })]);
+  await registry.load("m");
+  const first = registry.get("m");
+  const stream = first.stream({ inputs: {} });
+  await stream.next();
+  await registry.load("m");
+  await registry.load("m");
+  const releasedAtUnload = registry.unload("m").then(() => first.released);
+  await new Promise(setImmediate);
+  expect(first.released).toBe(false);
+  await stream.next();
+  expect(await releasedAtUnload).toBe(true);
+});

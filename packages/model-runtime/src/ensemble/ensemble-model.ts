@@ -5,6 +5,7 @@ import { BaseModel } from "../base-model.js";
 import type { InferRequest, InferResponse, Model, ModelInfo, TensorInfo } from "../model.js";
 import type { ModelRegistry } from "../registry.js";
 import { requireStep, sequenceKey, Turns } from "../sequences/steps.js";
+import { byteLength } from "../tensors.js";
 import { rowCount } from "../validate.js";
 import { checkSteps, dependsOn, type EnsembleStep, type PlannedStep, planSteps, stepsFor } from "./plan.js";
 
@@ -17,6 +18,8 @@ type Flow = (Tensor | undefined)[];
 
 /** An ensemble has no queue of its own to be full. */
 const MAX_IN_FLIGHT = 8192;
+/** A request keeps its inputs while it waits for a later step, whose queue counts only that step's. */
+const MAX_INPUT_BYTES = 512 * 2 ** 20;
 
 /**
  * Passes tensors between other models, and runs each step as soon as its inputs exist. Steps are looked up
@@ -27,6 +30,7 @@ export class EnsembleModel extends BaseModel {
   readonly #registry: ModelRegistry;
   readonly #outputs: readonly { readonly spec: TensorInfo; readonly slot: number }[];
   readonly #turns = new Turns();
+  #inputBytes = 0;
   readonly #onRegistryChange = () => this.cache?.invalidate();
 
   /** It is decoupled or stateful if `init` says so, or if a step that is known now is. */
@@ -69,18 +73,23 @@ export class EnsembleModel extends BaseModel {
   }
 
   protected execute(request: InferRequest): Promise<InferResponse> {
-    return request.sequence || this.info.stateful ? this.#runInTurn(request) : this.#runOnce(request);
+    const release = this.#admit(request);
+    const response =
+      request.sequence || this.info.stateful ? this.#runInTurn(request) : this.#runOnce(request);
+    response.then(release, release);
+    return response;
   }
 
   protected override async *executeStream(request: InferRequest): AsyncIterable<InferResponse> {
     if (!this.info.decoupled) return yield await this.execute(request);
     const startedAt = performance.now();
-    const steps = this.#admit(request);
+    const release = this.#admit(request);
     const leave = request.sequence && (await this.#turns.enter(sequenceKey(request.sequence)));
     try {
-      yield* this.#branch(steps, this.#flowOf(request), request);
+      yield* this.#branch(this.#stepsFor(request), this.#flowOf(request), request);
       this.statistics.recordExecution(rowCount(this.info, request), 1, performance.now() - startedAt);
     } finally {
+      release();
       leave?.();
     }
   }
@@ -89,13 +98,21 @@ export class EnsembleModel extends BaseModel {
     this.#registry.listeners.delete(this.#onRegistryChange);
   }
 
-  #admit({ outputs }: InferRequest): readonly PlannedStep[] {
-    if (this.statistics.inFlight > MAX_IN_FLIGHT) {
-      throw new PollenError(
-        "UNAVAILABLE",
-        `ensemble '${this.info.name}' is full at ${MAX_IN_FLIGHT} requests`,
-      );
+  /** Returns what to call when the request has ended. */
+  #admit({ inputs }: InferRequest): () => void {
+    const isTooMany = this.statistics.inFlight > MAX_IN_FLIGHT;
+    if (isTooMany || this.#inputBytes >= MAX_INPUT_BYTES) {
+      const limit = isTooMany ? `${MAX_IN_FLIGHT} requests` : `${MAX_INPUT_BYTES} bytes of inputs`;
+      throw new PollenError("UNAVAILABLE", `ensemble '${this.info.name}' is full at ${limit}`);
     }
+    const bytes = byteLength(inputs);
+    this.#inputBytes += bytes;
+    return () => {
+      this.#inputBytes -= bytes;
+    };
+  }
+
+  #stepsFor({ outputs }: InferRequest): readonly PlannedStep[] {
     const wantsAll = !outputs?.length || this.info.outputs.every(({ name }) => outputs.includes(name));
     return wantsAll ? this.steps : stepsFor(this.steps, outputs);
   }
@@ -113,7 +130,7 @@ export class EnsembleModel extends BaseModel {
   #runOnce(request: InferRequest): Promise<InferResponse> {
     const startedAt = performance.now();
     const flow = this.#flowOf(request);
-    return this.#runSteps(this.#admit(request), flow, request, () => {
+    return this.#runSteps(this.#stepsFor(request), flow, request, () => {
       this.statistics.recordExecution(rowCount(this.info, request), 1, performance.now() - startedAt);
       return this.#respond(flow);
     });

@@ -12,7 +12,7 @@ export interface EnsembleStep {
 }
 
 /** A tensor by its name in a step's model and in the ensemble, and its place among a request's tensors. */
-export interface Link {
+interface Link {
   readonly own: string;
   readonly shared: string;
   readonly slot: number;

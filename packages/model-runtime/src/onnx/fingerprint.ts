@@ -35,6 +35,8 @@ export function onnxFingerprint(path: string): () => Promise<string> {
     const { sha256, locations } = await digestOf(path, now);
     const hash = createHash("sha256").update(sha256);
     for (const location of locations) {
+      // ONNX Runtime reads nothing outside the folder, and an uploaded file must not make us.
+      if (location.split(/[/\\]/).includes("..")) continue;
       const weightsPath = join(dirname(path), location);
       // The graph's own metadata may have a `location` too, which names no file.
       const weights = await stat(weightsPath).catch(() => undefined);

@@ -7,7 +7,7 @@ import type { GraphSignature, GraphTensor } from "./messages.js";
 export type Signature = Pick<ModelInfo, "inputs" | "outputs" | "maxBatchSize">;
 
 /** The most rows in one request where nothing else is declared. */
-export const DEFAULT_MAX_BATCH_SIZE = 1024;
+const DEFAULT_MAX_BATCH_SIZE = 1024;
 
 /** Completes what was declared about a model from its graph, and refuses what contradicts the graph. */
 export function completeSignature(graph: GraphSignature, declared: Partial<Signature>): Signature {

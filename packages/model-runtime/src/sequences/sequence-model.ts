@@ -1,4 +1,4 @@
-import { invalidArgument, PollenError } from "@pollen-ml/core";
+import { invalidArgument, PollenError, toPollenError } from "@pollen-ml/core";
 import type { Tensor } from "@pollen-ml/tensor-serialization";
 import type { InferRequest, InferResponse, Model, ModelInfo, SequenceStep, Tensors } from "../model.js";
 import {
@@ -32,6 +32,8 @@ export interface SequenceOptions {
 /** What the runner of a `SequenceModel` gets. The requests of a batch have the same `instance`. */
 export interface PinnedRequest extends InferRequest {
   readonly instance?: number;
+  /** The same object for every step of one sequence, which its id may not be. */
+  readonly identity?: object;
 }
 
 interface Sequence {
@@ -105,6 +107,7 @@ export class SequenceModel extends StreamingModel {
     }
     const key = sequenceKey(step);
     const leave = await this.#waitForTurn(key, byteLength(request.inputs));
+    let closes = step.end;
     try {
       request.signal?.throwIfAborted();
       const sequence = step.start ? this.#start(key) : this.#table.open.get(key);
@@ -112,8 +115,14 @@ export class SequenceModel extends StreamingModel {
       throw invalidArgument(
         `sequence ${step.id} of model '${this.info.name}' must specify the START flag on its first request; it has not begun, has ended or was idle too long`,
       );
+    } catch (error) {
+      // A refused step may be sent again, so a last one ends nothing and a first one begins nothing.
+      const { code } = toPollenError(error);
+      if (code === "UNAVAILABLE") closes = step.start;
+      if (code === "CANCELLED") closes ||= step.start;
+      throw error;
     } finally {
-      if (step.end) this.#close(key);
+      if (closes) this.#close(key);
       else this.#table.open.get(key)?.timer.refresh();
       leave();
     }
@@ -163,7 +172,8 @@ export class SequenceModel extends StreamingModel {
   async #run(sequence: Sequence, step: SequenceStep, request: InferRequest): Promise<InferResponse> {
     const { controls, states = [] } = this.#options;
     const inputs = { ...request.inputs, ...controls?.(step), ...sequence.state };
-    const pinned: PinnedRequest = { ...request, inputs, outputs: undefined, instance: sequence.instance };
+    const { instance } = sequence;
+    const pinned: PinnedRequest = { ...request, inputs, outputs: undefined, instance, identity: sequence };
     const response = await super.execute(pinned);
     if (states.length === 0) return response;
 

@@ -46,8 +46,10 @@ export class RepositoryWatcher {
       const stamps = (await this.#repository.stamps().catch(warn)) ?? this.#stamps;
       for (const name of new Set([...this.#stamps.keys(), ...stamps.keys()])) {
         if (signal.aborted || stamps.get(name) === this.#stamps.get(name)) continue;
-        const change = stamps.has(name) ? this.#registry.load(name, { signal }) : this.#registry.unload(name);
-        await change.then(() => onChange?.(`${stamps.has(name) ? "loaded" : "unloaded"} '${name}'`), warn);
+        const report = (change: string) => () => onChange?.(`${change} '${name}'`);
+        if (stamps.has(name)) await this.#registry.load(name, { signal }).then(report("loaded"), warn);
+        // An unload lasts as long as the model's last stream.
+        else void this.#registry.unload(name).then(report("unloaded"), warn);
       }
       this.#stamps = stamps;
     }
