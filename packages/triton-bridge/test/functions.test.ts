@@ -171,6 +171,22 @@ test("groupByValues pads groups whose outputs differ in size", async () => {
   expect(await together({ x: column(1, 3) })).toEqual([[1, 0, 0, 1, 1, 1]]);
 });
 
+const reused = new Int32Array(4);
+function intoReused({ x }) {
+  reused.set(x.data);
+  return { y: reused.subarray(0, x.data.length) };
+}
+
+test.each([
+  ["batch", batch(intoReused)],
+  ["sample", sample(intoReused)],
+  ["groupByValues", batch(groupByValues(["x"], intoReused))],
+])("%s: a function that reuses its buffer gives nobody another's rows", async (_, inferFunc) => {
+  const values = [1, 2, 3, 4, 5, 6, 7, 8];
+  const { together } = await serve(inferFunc);
+  expect((await together(...values.map((value) => ({ x: column(value) })))).flat()).toEqual(values);
+});
+
 const decoupled = { config: { decoupled: true } };
 
 test("a generator streams to the client, up to its failure", async () => {
@@ -235,6 +251,9 @@ test("more can be bound while it runs, and a bad binding is refused at once", as
   expect(() => triton.bind(binding)).toThrow("already bound");
   expect(() => triton.bind({ ...binding, modelName: "n", inputs: [spec("x"), spec("x")] })).toThrow(
     "declared twice",
+  );
+  expect(() => triton.bind({ ...binding, modelName: "n", config: { max_batch_size: 8 } })).toThrow(
+    "config has no 'max_batch_size'",
   );
   await triton.bind({ ...binding, modelVersion: 2 }).run();
   expect(await client().infer([[[1]]])).toMatchObject({ modelVersion: "2", outputs: { y: column(2) } });

@@ -1,7 +1,7 @@
 import { invalidArgument } from "@pollen-ml/core";
 import { ModelConfigGenerator } from "../config/generator.js";
 import type { ModelConfigInit } from "../config/model-config.js";
-import type { BoundSpec, FunctionModel } from "./types.js";
+import { BOUND_CONFIG_KEYS, type BoundSpec, type FunctionModel } from "./types.js";
 
 export const FUNCTION_BACKEND = "javascript";
 
@@ -11,6 +11,8 @@ export function configOf(
   { inputs, outputs, config = {} }: Omit<FunctionModel, "inferFunc">,
   instances?: number,
 ): ModelConfigInit {
+  const unknown = Object.keys(config).find((key) => !BOUND_CONFIG_KEYS.some((known) => known === key));
+  if (unknown) throw invalidArgument(`config has no '${unknown}'; expected one of [${BOUND_CONFIG_KEYS}]`);
   return new ModelConfigGenerator({
     // A caller who reads slowly would hold up the other streams of its batch.
     batcher: config.decoupled ? undefined : {},

@@ -1,11 +1,21 @@
 import { toPollenError } from "@pollen-ml/core";
 import type { Outcome } from "@pollen-ml/model-runtime";
 import { describe } from "../protocol/parameters.js";
-import { badResult, checkOutputs, declaredOutputs, isStream, rowsOf, toOutputs } from "./results.js";
+import {
+  badResult,
+  checkOutputs,
+  declaredOutputs,
+  isStream,
+  rowsOf,
+  snapshot,
+  toOutputs,
+} from "./results.js";
 import type { FunctionRequest, InferFunc, ModelContext } from "./types.js";
 
 /** One copy of a model's function, on this thread or in a worker. */
 export interface Instance {
+  /** How often it has lost what its function kept in memory. */
+  readonly deaths?: number;
   run(requests: readonly FunctionRequest[]): Promise<readonly Outcome[]>;
   /** For a decoupled model. A request that gets nothing this time has `undefined`. */
   stream(requests: readonly FunctionRequest[]): AsyncIterable<readonly (Outcome | undefined)[]>;
@@ -60,7 +70,7 @@ export class LocalInstance implements Instance {
       const rows = rowsOf(request.inputs);
       const outputs = toOutputs(result, config, rows);
       if (this.#strict) checkOutputs(outputs, config, rows, config.decoupled ? [] : request.outputs);
-      return { outputs: declaredOutputs(outputs, config) };
+      return { outputs: snapshot(declaredOutputs(outputs, config)) };
     } catch (error) {
       return toPollenError(error);
     }

@@ -24,9 +24,14 @@ export class ModuleInstance implements Instance {
   #modifiedAt: number | undefined;
   #restart: Promise<void> | undefined;
   #streamCount = 0;
+  #workerCount = 0;
 
   constructor(path: string) {
     this.#path = path;
+  }
+
+  get deaths(): number {
+    return this.#workerCount - (this.#channel?.alive ? 1 : 0);
   }
 
   /** The first of two steps, since the context depends on what the module exports. */
@@ -37,6 +42,7 @@ export class ModuleInstance implements Instance {
       throw new PollenError("UNAVAILABLE", `${this.#path} changed after it was loaded; load the model again`);
     }
     this.#channel = new WorkerChannel(createRequire(import.meta.url).resolve("#module-worker"));
+    this.#workerCount++;
     return this.#setUp(["import", this.#path]);
   }
 

@@ -34,12 +34,13 @@ export function packRequests(
   }));
 }
 
+/** The outputs are copies already, so they move. */
 export function packOutcomes(
   outcomes: readonly (Outcome | undefined)[],
   transfer: ArrayBuffer[],
 ): PortableOutcome[] {
   return outcomes.map((outcome) => {
-    if (!(outcome instanceof Error)) return outcome && toPortable(outcome.outputs, transfer, false);
+    if (!(outcome instanceof Error)) return outcome && toPortable(outcome.outputs, transfer, true);
     const { code, message } = toPollenError(outcome);
     return { code, message };
   });

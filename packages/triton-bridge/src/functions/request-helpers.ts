@@ -4,7 +4,7 @@ import { concatenate, type Tensor } from "@pollen-ml/tensor-serialization";
 import type { TritonModelConfig } from "../config/triton-model-config.js";
 import { type TensorLike, toTensor } from "../protocol/tensor-like.js";
 import { groupIndices } from "./groups.js";
-import { badResult, declaredOutputs, isStream, mapResult, rowsOf, toOutputs } from "./results.js";
+import { badResult, declaredOutputs, isStream, mapResult, rowsOf, snapshot, toOutputs } from "./results.js";
 import type { CallContext, FunctionRequest, InferFunc, ModelContext, TensorFunc } from "./types.js";
 
 // PyTriton's decorators that deal with whole requests. The types are checked where a helper is used, not inside it.
@@ -103,7 +103,7 @@ function callInGroups(
     for (const group of groups) {
       const spread = (results: readonly unknown[]) => {
         const all = Array(requests.length).fill(undefined);
-        for (const [position, index] of group.entries()) all[index] = results[position];
+        for (const [position, index] of group.entries()) all[index] = snapshot(results[position]);
         return all;
       };
       try {

@@ -1,6 +1,7 @@
 import { messageOf, PollenError } from "@pollen-ml/core";
-import { shapeFits, type Tensors } from "@pollen-ml/model-runtime";
-import { formatShape, type Tensor } from "@pollen-ml/tensor-serialization";
+import { copyOf, shapeFits, type Tensors } from "@pollen-ml/model-runtime";
+import { formatShape, Tensor } from "@pollen-ml/tensor-serialization";
+import { mapValues } from "../config/map-values.js";
 import type { TritonModelConfig } from "../config/triton-model-config.js";
 import { describe } from "../protocol/parameters.js";
 import { toTensor } from "../protocol/tensor-like.js";
@@ -25,6 +26,15 @@ export function mapResult<From, To>(
   return (async function* () {
     for await (const value of result as AsyncIterable<From>) yield convert(value);
   })();
+}
+
+/** What a function gave, safe from its next call. It may write every answer into the same buffer. */
+export function snapshot<T>(given: T): T;
+export function snapshot(given: unknown): unknown {
+  if (typeof given !== "object" || !given || given instanceof Error) return given;
+  if (given instanceof Tensor) return copyOf(given);
+  if (ArrayBuffer.isView(given)) return Uint8Array.prototype.slice.call(given);
+  return Array.isArray(given) ? given.map(snapshot) : mapValues(given as Outputs, snapshot);
 }
 
 /** The size of the batch axis, or -1 where nothing tells it. */

@@ -4,7 +4,7 @@ import { pad, type Tensor, toRaw, toValues, type Value, type ValueOf } from "@po
 import { mapValues } from "../config/map-values.js";
 import type { TritonModelConfig } from "../config/triton-model-config.js";
 import { groupIndices } from "./groups.js";
-import { badResult, declaredOutputs, isStream, mapResult, rowsOf, toOutputs } from "./results.js";
+import { badResult, declaredOutputs, isStream, mapResult, rowsOf, snapshot, toOutputs } from "./results.js";
 import type { TensorFunc } from "./types.js";
 
 // PyTriton's decorators that deal with the rows of a batch. They go inside `batch` or `sample`.
@@ -43,7 +43,7 @@ export function groupByValues(
       for (const group of groups) {
         const given = await func(mergeRows(group.map((index) => rows[index])), context);
         if (isStream(given)) throw badResult(config, "streams, so groupByValues cannot join its groups");
-        const outputs = eachRow(tensorsOf(given, config, group.length), group.length);
+        const outputs = eachRow(snapshot(tensorsOf(given, config, group.length)), group.length);
         for (const [position, index] of group.entries()) answers[index] = outputs[position];
       }
       return mergeRows(padWith === undefined ? answers : padAlike(answers, padWith));

@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { toPollenError } from "@pollen-ml/core";
+import { PollenError, toPollenError } from "@pollen-ml/core";
 import type {
   BatchRunner,
   InferRequest,
@@ -27,6 +27,8 @@ export class FunctionRunner implements BatchRunner {
   readonly #slots: readonly Slot[];
   readonly #decoupled: boolean;
   readonly #maxCalls: number;
+  /** By sequence, the deaths of its instance before its first step. */
+  readonly #deathsAtStart = new WeakMap<object, number | undefined>();
   #onIdle: (() => void) | undefined;
 
   constructor(instances: readonly Instance[], decoupled: boolean) {
@@ -47,7 +49,9 @@ export class FunctionRunner implements BatchRunner {
       pinned === undefined ? this.#slots.reduce((a, b) => (b.calls < a.calls ? b : a)) : this.#slots[pinned];
     if (++slot.calls > this.#maxCalls) await new Promise<void>((resolve) => slot.waiting.push(resolve));
     try {
-      return await (this.#decoupled ? stream(slot.instance, requests) : slot.instance.run(requests));
+      return await (pinned === undefined
+        ? this.#call(slot.instance, requests)
+        : this.#runSteps(slot.instance, requests));
     } catch (error) {
       // The function may have changed its own state, so these steps must not run again.
       if (pinned !== undefined) return requests.map(() => toPollenError(error));
@@ -66,6 +70,27 @@ export class FunctionRunner implements BatchRunner {
       this.#onIdle();
     });
     await Promise.all(this.#slots.map(({ instance }) => instance.close()));
+  }
+
+  #call(instance: Instance, requests: readonly InferRequest[]): Promise<readonly Outcome[]> {
+    return this.#decoupled ? stream(instance, requests) : instance.run(requests);
+  }
+
+  /** A worker that replaces another would answer its sequences as if their earlier steps had not been. */
+  async #runSteps(instance: Instance, steps: readonly PinnedRequest[]): Promise<Outcome[]> {
+    const intact = steps.filter(({ identity = {}, sequence }) => {
+      if (sequence?.start) this.#deathsAtStart.set(identity, instance.deaths);
+      return this.#deathsAtStart.get(identity) === instance.deaths;
+    });
+    const outcomes = intact.length > 0 ? await this.#call(instance, intact) : [];
+    return steps.map(
+      (step) =>
+        outcomes[intact.indexOf(step)] ??
+        new PollenError(
+          "FAILED_PRECONDITION",
+          `the worker of sequence ${step.sequence?.id} died; start it again`,
+        ),
+    );
   }
 }
 

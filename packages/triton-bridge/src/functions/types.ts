@@ -63,18 +63,17 @@ export type TensorFunc<In = Tensors, Out = Outputs> = (
   context: CallContext,
 ) => Out | Promise<Out> | AsyncIterable<Partial<Out>>;
 
-export type BoundConfig = Partial<
-  Pick<
-    TritonModelConfig,
-    | "batching"
-    | "maxBatchSize"
-    | "batcher"
-    | "decoupled"
-    | "responseCache"
-    | "modelWarmup"
-    | "backendParameters"
-  >
->;
+export const BOUND_CONFIG_KEYS = [
+  "batching",
+  "maxBatchSize",
+  "batcher",
+  "decoupled",
+  "responseCache",
+  "modelWarmup",
+  "backendParameters",
+] as const;
+
+export type BoundConfig = Partial<Pick<TritonModelConfig, (typeof BOUND_CONFIG_KEYS)[number]>>;
 
 /** A function with its inputs and outputs. A repository's `model.js` exports one as its default. */
 export interface FunctionModel<
