@@ -1,6 +1,7 @@
 import { once } from "node:events";
+import { setFlagsFromString } from "node:v8";
 import { invalidArgument, PollenError } from "@pollen-ml/core";
-import { type Device, type Model, ModelRegistry, ResponseStore } from "@pollen-ml/model-runtime";
+import { type Model, ModelRegistry, ResponseStore } from "@pollen-ml/model-runtime";
 import { assembleModel } from "./assembly/assemble.js";
 import { functionContext, functionEngine } from "./assembly/function-engine.js";
 import { publicSignature } from "./assembly/signature.js";
@@ -15,7 +16,6 @@ import type { TritonServer } from "./server/server.js";
 export interface TritonOptions extends ServerOptions {
   /** A repository to serve too. Its ensembles may have bound functions as steps. */
   readonly modelRepository?: string;
-  readonly device?: Device;
   /** For all the models with `responseCache`. 64 MiB by default. */
   readonly responseCacheBytes?: number;
 }
@@ -108,6 +108,8 @@ export class Triton {
 
   /** Runs until `stop`, SIGINT or SIGTERM, and lets the requests in flight end. */
   async serve(): Promise<void> {
+    // Tensors count against a limit that follows the small heap, so V8 would spend a third of the time collecting.
+    setFlagsFromString("--heap-growing-percent=300");
     const { signal } = this.#stopping;
     const interrupt = () => this.#stopping.abort();
     process.once("SIGINT", interrupt).once("SIGTERM", interrupt);

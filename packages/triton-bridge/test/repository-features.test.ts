@@ -1,6 +1,6 @@
 import { mkdirSync, mkdtempSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { dirname, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { ModelRegistry } from "@pollen-ml/model-runtime";
 import { OnnxGraph } from "@pollen-ml/model-runtime/onnx-graph";
 import { fromValues, toValues } from "@pollen-ml/tensor-serialization";
@@ -154,6 +154,22 @@ test("each sequence stays with one instance of a module", async () => {
   expect(new Set(threads.flatMap((set) => [...set])).size).toBe(2);
 });
 
+test("a sequence whose worker has died is refused, not answered without its past", async () => {
+  const { load, ask } = repository({
+    "m/1/model.js": js(
+      "sample(({ x }) => (x.data[0] < 0 ? process.exit(3) : { y: (total += x.data[0]) }))",
+      "let total = 0",
+    ),
+    "m/config.pbtxt": `max_batch_size: 4 ${XY} sequence_batching { max_sequence_idle_microseconds: 60000000 }`,
+  });
+  await load();
+  const step = (id, x, start = false) => ask(row(x), { sequence: { id, start, end: false } });
+  await step(1, 5, true);
+  await expect(step(2, -1, true)).rejects.toThrow("worker died");
+  await expect(step(1, 1)).rejects.toThrow("start it again");
+  expect([await step(1, 5, true), await step(1, 1)]).toEqual([[5], [6]]);
+});
+
 test("a module's generator is told when its caller leaves, so the model can stop", async () => {
   const body =
     "sample(async function* (_, { request }) { yield { y: 1 }; await once(request.signal, 'abort'); })";
@@ -202,6 +218,21 @@ test("a caller's files may be a new ONNX model, but not code, and stay in their 
   );
 });
 
+test("a caller's ONNX file cannot take its weights from outside its folder", async () => {
+  const { root, load, ask } = repository({ secret: new Uint8Array(Int32Array.of(7).buffer) });
+  const upload = (location, more) => {
+    const model = onnx((graph) => {
+      const weights = graph.initializer("w", { dtype: "INT32", shape: [1], location, offset: 0, length: 4 });
+      graph.output("y", "INT32", ["n", 1], graph.node("Mul", [graph.input("x", "INT32", ["n", 1]), weights]));
+    });
+    return load({ config: "{}", files: { "1/model.onnx": model, ...more } });
+  };
+  for (const location of [join(root, "secret"), `../../${basename(root)}/secret`])
+    await expect(upload(location)).rejects.toThrow("cannot load");
+  await upload("weights", { "1/weights": new Uint8Array(Int32Array.of(3).buffer) });
+  expect(await ask(row(2))).toEqual([6]);
+});
+
 const ensemble = (step) =>
   `platform: "ensemble" max_batch_size: 4 ${XY} ensemble_scheduling { step { model_name: "${step}" model_version: -1
     input_map { key: "x" value: "x" } output_map { key: "y" value: "y" } } }`;
@@ -220,6 +251,7 @@ test.each([
   ["inputs and outputs must be given", { "m/1/model.js": js("() => []") }],
   ["warm-up 'w' failed: cannot read 'absent'", withGraph(XY + warmUp('input_data_file: "absent"'))],
   ["inside the model's folder", withGraph(tensor("output", "y", 1, 'label_filename: "../labels"'))],
+  ["MAX_MADE_UP_ELEMENTS", withGraph(XY + warmUp("dims: 1000000000 random_data: true"))],
   ["cannot take the shape [2]", withGraph(tensor("input", "x", 1, "reshape { shape: 2 }"))],
   ["with an initializer", withGraph(tensor("input", "x", 1, "optional: true"))],
   ["response_cache cannot be used", withGraph(`${XY} sequence_batching {} response_cache { enable: true }`)],

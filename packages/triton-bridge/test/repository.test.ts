@@ -91,3 +91,12 @@ test.each([
 test("a name never becomes a path", async () => {
   await expect(repository().registry.load("m/../m")).rejects.toMatchObject({ code: "NOT_FOUND" });
 });
+
+test("an order that is not kept is named, and so are GPUs on the CPU", async () => {
+  const { load, warnings } = repository(
+    "dynamic_batching { preserve_ordering: true } instance_group { count: 1 gpus: [0] }",
+  );
+  expect((await load()).instance_group).toMatchObject([{ kind: "KIND_CPU" }]);
+  expect(warnings.join()).toMatch(/dynamic_batching.preserve_ordering/);
+  expect(warnings.join()).toMatch(/instance_group.gpus/);
+});

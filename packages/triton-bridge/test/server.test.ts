@@ -1,9 +1,10 @@
 import { once } from "node:events";
 import { connect } from "node:http2";
+import { setTimeout as sleep } from "node:timers/promises";
 import { gzipSync } from "node:zlib";
 import { credentials, Metadata, makeGenericClientConstructor, status } from "@grpc/grpc-js";
 import { ModelRegistry, ScheduledModel } from "@pollen-ml/model-runtime";
-import { fromValues } from "@pollen-ml/tensor-serialization";
+import { fromValues, Tensor } from "@pollen-ml/tensor-serialization";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { ModelClient } from "../src/index.js";
 import { encodeGrpcRequest, inferenceService } from "../src/protocol/index.js";
@@ -32,6 +33,7 @@ async function serve(options = {}, scheduler = {}) {
   const grpc = new (makeGenericClientConstructor(inferenceService, "Inference"))(
     server.addresses.grpc,
     credentials.createInsecure(),
+    { "grpc.max_receive_message_length": -1 },
   );
   onTestFinished(() => {
     grpc.close();
@@ -40,6 +42,7 @@ async function serve(options = {}, scheduler = {}) {
   return {
     server,
     grpc,
+    registry,
     statistics: model.statistics,
     queued: (count) =>
       vi.waitUntil(() => model.statistics.queued === count, { timeout: 30_000, interval: 5 }),
@@ -208,4 +211,38 @@ test("gRPC offers a flow-control window that fits large tensors", async () => {
   const session = connect(`http://${(await serve()).server.addresses.grpc}`);
   onTestFinished(() => session.destroy());
   await vi.waitFor(() => expect(session.remoteSettings.initialWindowSize).toBe(2 ** 24), { timeout: 30_000 });
+});
+
+test("a stream of large requests is held back before its queue is full", async () => {
+  const node = await serve();
+  const release = node.hold();
+  const stream = node.grpc.ModelStreamInfer();
+  const inputs = { x: new Tensor("FP32", [1, 2 ** 21], new Float32Array(2 ** 21)) };
+  for (let id = 0; id < 20; id++) stream.write(encodeGrpcRequest(info, { inputs }));
+  await node.queued(16);
+  await sleep(500);
+  expect(node.statistics.queued).toBe(16);
+  release();
+  const errors = stream.end().map((reply) => reply.error_message);
+  expect(await errors.toArray()).toEqual(Array(20).fill(""));
+});
+
+test("a stream's replies keep their order while a model loads on demand", async () => {
+  const node = await serve();
+  const echo = { freeSlots: 1, run: async ([{ inputs }]) => [{ outputs: inputs }], stop: async () => {} };
+  node.registry.loader = {
+    async load(name) {
+      await vi.waitUntil(() => node.statistics.success.count === 1, { timeout: 30_000 });
+      await node.registry.add(new ScheduledModel({ ...info, name }, echo));
+    },
+  };
+  const stream = node.grpc.ModelStreamInfer();
+  stream.write({ ...message("a"), model_name: "late" });
+  const replies = stream.end(message("b")).map((reply) => reply.infer_response.id + reply.error_message);
+  expect(await replies.toArray()).toEqual(["a", "b"]);
+});
+
+test("a model whose config names no kind of instance reports the server's device", async () => {
+  const config = await (await (await serve({ device: "cuda" })).fetch("/v2/models/echo/config")).json();
+  expect(config.instance_group).toMatchObject([{ kind: "KIND_GPU" }]);
 });

@@ -1,4 +1,4 @@
-import type { Model, TensorInfo } from "@pollen-ml/model-runtime";
+import type { Device, Model, TensorInfo } from "@pollen-ml/model-runtime";
 import { createConfig, dataTypeOf, type ModelConfig } from "../config/index.js";
 
 interface Declaration {
@@ -10,8 +10,14 @@ interface Declaration {
 /** What a model was loaded with, where it had a config. */
 export const declarations = new WeakMap<Model, Declaration>();
 
+/** Undefined where the groups leave it to the server. */
+export function deviceOf(groups: ModelConfig["instance_group"]): Device | undefined {
+  if (groups.some(({ kind }) => kind === "KIND_GPU")) return "cuda";
+  return groups.some(({ kind }) => kind === "KIND_CPU") ? "cpu" : undefined;
+}
+
 /** The config to report for any model: what was declared, completed from what the model says of itself. */
-export function servedConfig(model: Model): ModelConfig {
+export function servedConfig(model: Model, device: Device = "cpu"): ModelConfig {
   const { name, platform, maxBatchSize, inputs, outputs, decoupled, stateful } = model.info;
   const declared = declarations.get(model)?.config;
   const describe = (tensor: TensorInfo, stated: readonly { name?: string }[] = []) => ({
@@ -23,9 +29,11 @@ export function servedConfig(model: Model): ModelConfig {
   });
   const isEnsemble = declared?.ensemble_scheduling !== undefined;
   const backend = platform === "onnxruntime_onnx" ? "onnxruntime" : platform;
-  const instances = declared?.instance_group.length
-    ? declared.instance_group
-    : [{ name, kind: "KIND_CPU", count: 1 } as const];
+  const groups = declared?.instance_group ?? [];
+  const kind = (deviceOf(groups) ?? device) === "cuda" ? "KIND_GPU" : "KIND_CPU";
+  const instances = groups.length
+    ? groups.map((group) => (group.kind === "KIND_AUTO" ? ({ ...group, kind } as const) : group))
+    : [{ name, kind, count: 1 } as const];
   return createConfig({
     ...(!declared && (stateful ? { sequence_batching: {} } : maxBatchSize > 0 && { dynamic_batching: {} })),
     version_policy: { latest: { num_versions: 1 } },

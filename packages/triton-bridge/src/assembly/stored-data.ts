@@ -1,6 +1,6 @@
 import { readFile } from "node:fs/promises";
 import { join, sep } from "node:path";
-import { invalidArgument, messageOf } from "@pollen-ml/core";
+import { checkLimit, invalidArgument, type Limit, messageOf } from "@pollen-ml/core";
 import {
   type DType,
   elementCount,
@@ -39,6 +39,14 @@ export function tensorFromFile(name: string, dtype: DType, shape: Shape, bytes: 
   }
 }
 
+const MAX_MADE_UP_ELEMENTS: Limit = { name: "MAX_MADE_UP_ELEMENTS", max: 2 ** 26, unit: "elements" };
+
+/** The size of a tensor that a config asks for and no file holds. */
+export function madeUpCount(shape: Shape): number {
+  checkLimit("a warm-up input or initial state", elementCount(shape), MAX_MADE_UP_ELEMENTS);
+  return elementCount(shape);
+}
+
 export function zeros(dtype: DType, shape: Shape): Tensor {
-  return pad(fromValues(dtype, [0], []), [elementCount(shape)]).reshape(shape);
+  return pad(fromValues(dtype, [0], []), [madeUpCount(shape)]).reshape(shape);
 }

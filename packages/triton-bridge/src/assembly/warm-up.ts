@@ -1,15 +1,9 @@
 import { invalidArgument, messageOf } from "@pollen-ml/core";
 import type { BatchRunner, SequenceOptions, StreamingRequest, Tensors } from "@pollen-ml/model-runtime";
-import {
-  type DType,
-  elementCount,
-  fromValues,
-  type Shape,
-  type Tensor,
-} from "@pollen-ml/tensor-serialization";
+import { type DType, fromValues, type Shape, type Tensor } from "@pollen-ml/tensor-serialization";
 import { dtypeOf, type ModelConfig, type WarmupConfig } from "../config/index.js";
 import { withBatchAxis } from "./signature.js";
-import { readStored, tensorFromFile, zeros } from "./stored-data.js";
+import { madeUpCount, readStored, tensorFromFile, zeros } from "./stored-data.js";
 
 /** Runs each `model_warmup` sample on every instance, past the queue, so that the statistics stay at zero. */
 export async function warmUp(
@@ -67,5 +61,5 @@ function random(dtype: DType, shape: Shape): Tensor {
     if (dtype === "BOOL") return Math.random() < 0.5;
     return dtype.includes("INT") ? Math.round(Math.random()) : Math.random();
   };
-  return fromValues(dtype, shape, Array.from({ length: elementCount(shape) }, draw));
+  return fromValues(dtype, shape, Array.from({ length: madeUpCount(shape) }, draw));
 }

@@ -25,7 +25,7 @@ export interface ModelInputConfig extends ModelTensorConfig {
   optional: boolean;
 }
 
-export interface ModelOutputConfig extends ModelTensorConfig {
+interface ModelOutputConfig extends ModelTensorConfig {
   label_filename: string;
 }
 
@@ -109,7 +109,7 @@ export interface VersionPolicyConfig {
   specific?: { versions: number[] };
 }
 
-export interface WarmupInputConfig {
+interface WarmupInputConfig {
   data_type: DataType;
   dims: number[];
   zero_data?: boolean;

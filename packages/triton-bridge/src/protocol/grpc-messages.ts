@@ -25,7 +25,7 @@ export interface InferTensor {
   readonly contents?: Readonly<Record<string, readonly unknown[]>> | null;
 }
 
-export interface InferMessage {
+interface InferMessage {
   readonly model_name: string;
   readonly model_version: string;
   readonly id?: string;

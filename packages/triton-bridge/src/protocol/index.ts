@@ -8,7 +8,6 @@ export type { ModelInferRequest, ModelInferResponse, ModelStreamInferResponse } 
 export {
   type ControlMessage,
   type ControlMethod,
-  type InferenceService,
   inferenceService,
 } from "./grpc-service.js";
 export { HEADER_LENGTH, type HttpBody } from "./http-body.js";
@@ -19,5 +18,5 @@ export {
   encodeHttpResponse,
 } from "./http-infer.js";
 export { parseJson, stringifyElements } from "./json.js";
-export type { ModelId, WireRequest, WireResponse } from "./messages.js";
+export type { WireRequest, WireResponse } from "./messages.js";
 export { codeOfGrpcStatus, codeOfHttpStatus, TRITON_GRPC_STATUS, TRITON_HTTP_STATUS } from "./status.js";

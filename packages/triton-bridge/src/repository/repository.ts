@@ -12,7 +12,8 @@ import {
   ResponseStore,
 } from "@pollen-ml/model-runtime";
 import { assembleModel, declare } from "../assembly/assemble.js";
-import { type ModelConfig, type ParsedConfig, parseConfigJson, parseConfigText } from "../config/index.js";
+import { deviceOf } from "../assembly/served-config.js";
+import { type ParsedConfig, parseConfigJson, parseConfigText } from "../config/index.js";
 import { FUNCTION_BACKEND } from "../functions/describe.js";
 import { type Backend, openModule, openOnnx, openWithBackend, type Site } from "./engines.js";
 import { openEnsemble } from "./ensemble.js";
@@ -115,14 +116,14 @@ export class ModelRepository implements ModelSource {
           parsed,
           version,
           folder: join(folder, version),
-          device: deviceOf(config) ?? this.#options.device ?? "cpu",
+          device: deviceOf(config.instance_group) ?? this.#options.device ?? "cpu",
           pool: this.#options.pool ?? ComputePool.shared,
         };
         const kind = isEnsemble ? "ensemble" : this.#kindOf(site);
         if (kind === "module" && options.files) {
           throw new PollenError("PERMISSION_DENIED", "a caller's files may hold an ONNX model, but not code");
         }
-        const ignored = unhonouredFields(parsed, kind);
+        const ignored = unhonouredFields(parsed, kind, site.device);
         if (ignored.length > 0 && models.length === 0)
           this.#warn(`model '${name}': these config fields have no effect: ${ignored.join(", ")}`);
         models.push(await this.#openVersion(kind, site, registry));
@@ -184,9 +185,4 @@ async function readConfig(folder: string, name: string, override: string | undef
     throw invalidArgument(`the config is named '${config.name}', but its folder is '${name}'`);
   }
   return { config: { ...config, name }, fields };
-}
-
-function deviceOf({ instance_group: groups }: ModelConfig): Device | undefined {
-  if (groups.some(({ kind }) => kind === "KIND_GPU")) return "cuda";
-  return groups.some(({ kind }) => kind === "KIND_CPU") ? "cpu" : undefined;
 }

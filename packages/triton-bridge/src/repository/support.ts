@@ -1,4 +1,5 @@
 import { PollenError } from "@pollen-ml/core";
+import type { Device } from "@pollen-ml/model-runtime";
 import type { ParsedConfig } from "../config/index.js";
 
 /** What runs a model. `other` is one of the repository's `backends`. */
@@ -23,7 +24,14 @@ const HONOURED_BY_ALL = [
   ...tensorFields("name", "data_type", "dims"),
 ];
 const HONOURED_WITH_A_QUEUE = [
-  "dynamic_batching",
+  ...[
+    "preferred_batch_size",
+    "max_queue_delay_microseconds",
+    "priority_levels",
+    "default_priority_level",
+    "default_queue_policy",
+    "priority_queue_policy",
+  ].map((field) => `dynamic_batching.${field}`),
   "model_warmup",
   "input.allow_ragged_batch",
   ...tensorFields("reshape"),
@@ -43,13 +51,7 @@ const HONOURED_WITH_A_FILE = [
   "instance_group.count",
 ];
 const HONOURED: Readonly<Record<Kind, readonly string[]>> = {
-  onnx: [
-    ...HONOURED_WITH_A_QUEUE,
-    ...HONOURED_WITH_A_FILE,
-    "instance_group.gpus",
-    "batch_input",
-    "batch_output",
-  ],
+  onnx: [...HONOURED_WITH_A_QUEUE, ...HONOURED_WITH_A_FILE, "batch_input", "batch_output"],
   module: [...HONOURED_WITH_A_QUEUE, ...HONOURED_WITH_A_FILE],
   other: HONOURED_WITH_A_QUEUE,
   ensemble: ["model_name", "model_version", "input_map", "output_map"].map(
@@ -72,8 +74,9 @@ const ESSENTIAL = [
 const covers = (entry: string, field: string): boolean => field === entry || field.startsWith(`${entry}.`);
 
 /** The fields of a config that will have no effect. Refuses a config that cannot be served without one. */
-export function unhonouredFields({ config, fields }: ParsedConfig, kind: Kind): string[] {
+export function unhonouredFields({ config, fields }: ParsedConfig, kind: Kind, device: Device): string[] {
   const honoured = [...HONOURED_BY_ALL, ...HONOURED[kind]];
+  if (kind === "onnx" && device === "cuda") honoured.push("instance_group.gpus");
   const ignored = [...fields].filter(
     (field) => !honoured.some((entry) => covers(entry, field) || covers(field, entry)),
   );

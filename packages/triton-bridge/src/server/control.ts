@@ -96,7 +96,7 @@ export class Control {
   }
 
   async modelConfig(name: string, version?: string): Promise<ModelConfig> {
-    return servedConfig(await this.#registry.acquire(name, version));
+    return servedConfig(await this.#registry.acquire(name, version), this.#options.device);
   }
 
   statistics(name?: string, version?: string): object {

@@ -1,3 +1,4 @@
+import type { Device } from "@pollen-ml/model-runtime";
 import type { FastifyPluginAsync } from "fastify";
 import type { LeveledLog } from "./extensions/log-settings.js";
 
@@ -41,6 +42,8 @@ export interface ServerOptions {
   readonly modelControl?: "none" | "explicit";
   /** The largest request, after decompression. 64 MiB over HTTP and 512 MiB over gRPC by default. */
   readonly maxRequestBytes?: number;
+  /** Where models run unless their config names a kind of instance. "cpu" by default. */
+  readonly device?: Device;
   /** A further condition for reporting the server as ready. */
   readonly isReady?: () => boolean;
   /** More routes for the HTTP port, behind the same guard. */

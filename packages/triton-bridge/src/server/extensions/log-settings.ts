@@ -1,7 +1,7 @@
 import { invalidArgument, PollenError } from "@pollen-ml/core";
 import { describe } from "../../protocol/parameters.js";
 
-export type LogLevel = "debug" | "info" | "warn" | "error" | "silent";
+type LogLevel = "debug" | "info" | "warn" | "error" | "silent";
 
 /** A logger whose level callers may change, such as pino's. */
 export interface LeveledLog {

@@ -1,6 +1,7 @@
 import { closeSync, constants, fstatSync, openSync, readSync, writeSync } from "node:fs";
 import { checkLimit, invalidArgument, type Limit, messageOf, PollenError } from "@pollen-ml/core";
 import type { SharedSlice } from "../../protocol/messages.js";
+import { isSize } from "../../protocol/parameters.js";
 
 export interface RegionStatus {
   readonly name: string;
@@ -13,8 +14,6 @@ export interface RegionStatus {
 const SHARED_MEMORY_FOLDER = "/dev/shm";
 /** Each holds a file descriptor. */
 const MAX_REGIONS: Limit = { name: "MAX_REGIONS", max: 1024, unit: "regions" };
-
-const isSize = (value: unknown) => Number.isSafeInteger(value) && (value as number) >= 0;
 
 /** The regions of system shared memory that callers have registered. */
 export class SharedMemory {
@@ -42,7 +41,7 @@ export class SharedMemory {
       );
     }
     checkLimit("shared memory", this.#regions.size + 1, MAX_REGIONS);
-    const status = { name, key, offset, byte_size: byte_size as number };
+    const status = { name, key, offset, byte_size };
     this.#regions.set(name, { status, file: open(status) });
   }
 

@@ -18,6 +18,8 @@ type Call = ServerDuplexStream<ModelInferRequest, ModelStreamInferResponse>;
 
 /** Past this many unanswered requests a stream is not read, which holds back a caller that never reads. */
 const MAX_PENDING_REQUESTS = 256;
+/** The same for their raw tensors. It is below a queue's limit, so that one stream alone is never refused. */
+const MAX_PENDING_BYTES = 128 * 2 ** 20;
 const FINAL = { triton_final_response: { bool_param: true } };
 
 /** One `ModelStreamInfer` call. Requests run together, and replies keep their order unless decoupled. */
@@ -30,6 +32,7 @@ export class InferStream {
   #lastReply: Promise<void> = Promise.resolve();
   #drained: Promise<unknown> | undefined;
   #pending = 0;
+  #pendingBytes = 0;
   #reading = true;
   #endStatus: unknown;
 
@@ -53,27 +56,43 @@ export class InferStream {
   }
 
   async #answer(message: ModelInferRequest): Promise<void> {
-    if (++this.#pending >= MAX_PENDING_REQUESTS) this.#call.pause();
-    const { model_name: name, model_version: version } = message;
-    const registry = this.#registry;
-    let model: Model | Error | undefined = registry.find(name, version);
-    if (!model && (registry.loader || registry.onMissing))
-      model = await registry.acquire(name, version).catch(toPollenError);
-    if (model instanceof Error) {
-      await this.#writeError(message, model);
-    } else if (model?.info.decoupled) {
-      await this.#answerDecoupled(model, message).catch((error) => this.#writeError(message, error));
-    } else {
-      // Settled at once, so that an early failure does not count as unhandled while it waits its turn.
-      const write = this.#infer(message).then(
-        (reply) => () => this.#write(reply),
-        (error) => () => this.#writeError(message, error),
-      );
-      this.#lastReply = this.#lastReply.then(async () => (await write)());
-      await this.#lastReply;
-    }
-    if (--this.#pending < MAX_PENDING_REQUESTS) this.#call.resume();
+    let bytes = 0;
+    for (const { length } of message.raw_input_contents) bytes += length;
+    this.#pendingBytes += bytes;
+    if (++this.#pending >= MAX_PENDING_REQUESTS || this.#pendingBytes >= MAX_PENDING_BYTES)
+      this.#call.pause();
+    const model = this.#registry.find(message.model_name, message.model_version);
+    if (!model) await this.#answerMissing(message);
+    else if (model.info.decoupled) await this.#answerDecoupled(model, message);
+    else await this.#replyInTurn(message, this.#infer(model, message));
+    this.#pendingBytes -= bytes;
+    if (--this.#pending < MAX_PENDING_REQUESTS && this.#pendingBytes < MAX_PENDING_BYTES) this.#call.resume();
     if (!this.#reading) this.finish();
+  }
+
+  /** Its reply keeps its place while the model is loaded or looked for. */
+  async #answerMissing(message: ModelInferRequest): Promise<void> {
+    let streamed: Promise<void> | undefined;
+    const reply = this.#registry.acquire(message.model_name, message.model_version).then((model) => {
+      if (!model.info.decoupled) return this.#infer(model, message);
+      streamed = this.#answerDecoupled(model, message);
+      return undefined;
+    });
+    await this.#replyInTurn(message, reply);
+    await streamed;
+  }
+
+  #replyInTurn(
+    message: ModelInferRequest,
+    answer: Promise<ModelStreamInferResponse | undefined>,
+  ): Promise<void> {
+    // Settled at once, so that an early failure does not count as unhandled while it waits its turn.
+    const write = answer.then(
+      (reply) => () => reply && this.#write(reply),
+      (error) => () => this.#writeError(message, error),
+    );
+    this.#lastReply = this.#lastReply.then(async () => (await write)());
+    return this.#lastReply;
   }
 
   #decode(model: Model, message: ModelInferRequest): WireRequest {
@@ -83,17 +102,20 @@ export class InferStream {
     return request;
   }
 
-  async #infer(message: ModelInferRequest): Promise<ModelStreamInferResponse> {
-    const model = this.#registry.get(message.model_name, message.model_version);
+  async #infer(model: Model, message: ModelInferRequest): Promise<ModelStreamInferResponse> {
     const request = this.#decode(model, message);
     return streamReply(model, request, await this.#extensions.infer(model, request), true);
   }
 
   async #answerDecoupled(model: Model, message: ModelInferRequest): Promise<void> {
-    const request = this.#decode(model, message);
-    for await (const response of this.#extensions.stream(model, request))
-      await this.#write(streamReply(model, request, response, false));
-    if (request.emptyFinalResponse) await this.#write(streamReply(model, request, { outputs: {} }, true));
+    try {
+      const request = this.#decode(model, message);
+      for await (const response of this.#extensions.stream(model, request))
+        await this.#write(streamReply(model, request, response, false));
+      if (request.emptyFinalResponse) await this.#write(streamReply(model, request, { outputs: {} }, true));
+    } catch (error) {
+      await this.#writeError(message, error);
+    }
   }
 
   async #writeError(message: ModelInferRequest, error: unknown): Promise<void> {

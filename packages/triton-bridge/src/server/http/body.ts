@@ -2,6 +2,7 @@ import type { IncomingMessage } from "node:http";
 import { promisify } from "node:util";
 import { unzip } from "node:zlib";
 import { invalidArgument, type Limit, limitExceeded, messageOf, PollenError } from "@pollen-ml/core";
+import { Turns } from "@pollen-ml/model-runtime";
 import { joinAligned } from "../../protocol/chunks.js";
 import { HEADER_LENGTH } from "../../protocol/index.js";
 
@@ -9,12 +10,16 @@ const DEFAULT_MAX_BODY_BYTES = 64 * 2 ** 20;
 /** How many of the largest bodies may be on their way in at once. */
 const MAX_PARTIAL_BODIES = 4;
 
+const tooManyBodies = () => new PollenError("UNAVAILABLE", "too many large requests are arriving at once");
+
 /**
  * Reads request bodies within a limit for each and a budget for all. Unlike fastify's parsers it keeps
  * the connection open on a refusal, so that a client which is still sending gets to read the error.
  */
 export class BodyReader {
   readonly #limit: Limit;
+  readonly #turns = new Turns();
+  #compressedCount = 0;
   #freeBytes: number;
 
   constructor(maxBytes = DEFAULT_MAX_BODY_BYTES) {
@@ -28,7 +33,7 @@ export class BodyReader {
     const encoding = request.headers["content-encoding"]?.toLowerCase();
     return !encoding || encoding === "identity"
       ? body
-      : body.then((bytes) => this.#decompress(bytes, encoding));
+      : body.then((bytes) => this.#decompressInTurn(bytes, encoding));
   }
 
   #receive(request: IncomingMessage): Promise<Buffer> {
@@ -52,14 +57,26 @@ export class BodyReader {
         this.#freeBytes -= chunk.length;
         if (length > this.#limit.max) finish(limitExceeded("the request body so far", length, this.#limit));
         else if (length === declared) finish();
-        else if (this.#freeBytes < 0)
-          finish(new PollenError("UNAVAILABLE", "too many large requests are arriving at once"));
+        else if (this.#freeBytes < 0) finish(tooManyBodies());
       });
       request.on("end", finish);
       request.on("error", () =>
         finish(new PollenError("CANCELLED", "the caller left before the body ended")),
       );
     });
+  }
+
+  /** A few kilobytes may grow to the largest body, so only a few grow at once. The others wait on the budget. */
+  async #decompressInTurn(bytes: Buffer, encoding: string): Promise<Buffer> {
+    if (bytes.length > this.#freeBytes) throw tooManyBodies();
+    this.#freeBytes -= bytes.length;
+    const leave = await this.#turns.enter(String(this.#compressedCount++ % MAX_PARTIAL_BODIES));
+    try {
+      return await this.#decompress(bytes, encoding);
+    } finally {
+      this.#freeBytes += bytes.length;
+      leave();
+    }
   }
 
   async #decompress(bytes: Buffer, encoding: string): Promise<Buffer> {
