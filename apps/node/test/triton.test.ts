@@ -5,6 +5,7 @@ import { dirname, join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { OnnxGraph } from "@pollen-ml/model-runtime/onnx-graph";
 import protobuf from "protobufjs";
+import { generate as selfSigned } from "selfsigned";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { exampleModels, pollen, scratch, serve } from "./harness.js";
 
@@ -91,6 +92,34 @@ test.each([
 ])("%j stops the start with its cause", async (flags, message) => {
   await expect(serve([exampleModels, ...flags])).rejects.toThrow(message);
 });
+
+test(
+  "with TLS, `pollen infer` is answered over both protocols once it trusts the certificate",
+  SLOW,
+  async () => {
+    const extensions = [{ name: "subjectAltName", altNames: [{ type: 7, ip: "127.0.0.1" }] }];
+    const pems = await selfSigned([{ name: "commonName", value: "test" }], {
+      keyType: "ec",
+      algorithm: "sha256",
+      extensions,
+    });
+    const root = repository({ cert: pems.cert, key: pems.private, "in.json": '{"a":[[1]],"b":[[2]]}' });
+    const node = await serve([
+      exampleModels,
+      "--tls-cert",
+      join(root, "cert"),
+      "--tls-key",
+      join(root, "key"),
+    ]);
+    const infer = (url, env) => pollen(["infer", "add_sub", join(root, "in.json"), "--url", url], { env });
+    for (const url of [node.http, node.grpc]) {
+      const { stdout, stderr } = await infer(url, { NODE_EXTRA_CA_CERTS: join(root, "cert") });
+      expect([url.split(":")[0].at(-1), stderr]).toEqual(["s", ""]);
+      expect(JSON.parse(stdout)).toMatchObject({ add: [[3]], sub: [[-1]] });
+    }
+    expect((await infer(node.http)).stderr).toMatch(/self.signed certificate/);
+  },
+);
 
 /** Keeps the spans that it is sent, by OTLP's field numbers. */
 async function collector() {

@@ -13,6 +13,7 @@ import { NodeSwarm } from "../swarm/node-swarm.js";
 import { operatorRoutes } from "../swarm/routes.js";
 import { loadModels } from "./load-models.js";
 import { resolveSource } from "./sources.js";
+import { stopModels } from "./stop-models.js";
 import { tritonOptions } from "./triton-options.js";
 
 export const INFERENCE_TOKEN_FILE = "inference-token";
@@ -56,7 +57,7 @@ export async function startNode(options: ServeOptions, log: Logger, lifetime: Li
   };
   const sources = await Promise.all(options.models.map((argument) => resolveSource(argument, context)));
   const registry = new ModelRegistry(sources);
-  lifetime.onStop(() => registry.stop());
+  lifetime.onStop(() => stopModels(registry));
   const swarm = new NodeSwarm({ options, dataDirectory, registry, log, signal: lifetime.signal });
   lifetime.onStop(() => swarm.stop());
 
@@ -87,6 +88,7 @@ export async function startNode(options: ServeOptions, log: Logger, lifetime: Li
   const server = await startServer(registry, {
     ...serverOptions,
     log,
+    device: options.device,
     host: options.host,
     httpPort: options.httpPort,
     grpcPort: options.grpcPort,
