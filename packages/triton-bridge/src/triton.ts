@@ -108,7 +108,7 @@ export class Triton {
 
   /** Runs until `stop`, SIGINT or SIGTERM, and lets the requests in flight end. */
   async serve(): Promise<void> {
-    // Tensors count against a limit that follows the small heap, so V8 would spend a third of the time collecting.
+    // Tensors count against a limit that follows the small heap, so V8 would collect it far too often.
     setFlagsFromString("--heap-growing-percent=300");
     const { signal } = this.#stopping;
     const interrupt = () => this.#stopping.abort();
