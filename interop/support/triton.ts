@@ -15,7 +15,7 @@ export interface TritonServer {
   stop(): Promise<void>;
 }
 
-export interface SchedulingOptions {
+interface SchedulingOptions {
   readonly dynamicBatching?: boolean;
   readonly instances?: number;
 }

@@ -66,7 +66,7 @@ function pickPlace(parent: Place[0], random: Random): Place {
 }
 
 /** Changes one value of a tree in place. */
-export function mutateTree(tree: Place[0], random: Random): void {
+function mutateTree(tree: Place[0], random: Random): void {
   const [parent, key] = pickPlace(tree, random);
   const [otherParent, otherKey] = pickPlace(tree, random);
   const similar = typeof parent[key] === "number" ? NUMBERS : VALUES;

@@ -21,7 +21,7 @@ export interface Repository extends ModelId {
   remote(path: string): RemoteFile | undefined;
 }
 
-export interface RemoteFile {
+interface RemoteFile {
   readonly size: number;
   read(offset: number, length: number): Promise<Uint8Array>;
 }

@@ -4,7 +4,7 @@ import type { SwarmReport } from "../swarm/status.js";
 
 export const STATUS_PATH = "/pollen/status";
 
-export interface ModelLoad {
+interface ModelLoad {
   readonly requests: number;
   readonly failures: number;
   readonly inFlight: number;

@@ -6,7 +6,7 @@ const MAX_TIMER_MS = 2 ** 31 - 1;
 // Thousands of calls may share a signal. One listener serves them all, since adding one scans the others.
 const watchers = new WeakMap<AbortSignal, Set<(error: PollenError) => void>>();
 
-export function abortReason(signal: AbortSignal): PollenError {
+function abortReason(signal: AbortSignal): PollenError {
   return toPollenError(signal.reason, "CANCELLED");
 }
 

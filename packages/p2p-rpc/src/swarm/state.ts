@@ -4,7 +4,7 @@ import { messageOf, PollenError } from "@pollen-ml/core";
 
 const FORMAT_VERSION = 1;
 
-export interface MemberRecord {
+interface MemberRecord {
   addresses: string[];
   lastSeenAt: number;
   /** From the member's latest certificate. The founder relies on its own list instead. */
@@ -14,7 +14,7 @@ export interface MemberRecord {
   invite?: string;
 }
 
-export interface InviteRecord {
+interface InviteRecord {
   readonly epoch: number;
   readonly expiresAt: number;
   /** Absent for no limit. */

@@ -15,7 +15,7 @@ const MODE_FLAGS = {
 } as const;
 
 export type PoolingMode = keyof typeof MODE_FLAGS;
-export const POOLING_MODES = Object.keys(MODE_FLAGS) as PoolingMode[];
+const POOLING_MODES = Object.keys(MODE_FLAGS) as PoolingMode[];
 
 export interface DenseLayer {
   /** [outputs, inputs] */

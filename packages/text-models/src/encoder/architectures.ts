@@ -15,7 +15,7 @@ interface LayerNames {
 }
 
 /** How a member of the BERT family names its weights, and the few ways in which it differs. */
-export interface Architecture {
+interface Architecture {
   /** What precedes the encoder's weights in a checkpoint that has a head. */
   readonly prefix: string;
   readonly layers: string;

@@ -3,7 +3,7 @@ import type { Shape } from "@pollen-ml/tensor-serialization";
 import type { Checkpoint } from "../files/checkpoint.js";
 import { multiplyQuantized, type QuantizedRows, quantizeRows } from "./int8.js";
 
-export const PRECISIONS = ["fp32", "int8"] as const;
+const PRECISIONS = ["fp32", "int8"] as const;
 export type Precision = (typeof PRECISIONS)[number];
 
 interface ActivationOperator {

@@ -7,7 +7,7 @@ import { z } from "zod";
 export const MAX_MESSAGES = 4096;
 export const MAX_STOP_STRINGS = 16;
 export const MAX_STOP_CHARACTERS = 256;
-export const MAX_TOP_LOGPROBS = 20;
+const MAX_TOP_LOGPROBS = 20;
 
 export const Message = z.object({ role: z.enum(["system", "user", "assistant"]), content: z.string() });
 export type Message = z.infer<typeof Message>;

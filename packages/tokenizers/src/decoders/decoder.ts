@@ -5,7 +5,7 @@ export interface Decoder {
   readonly mapToken?: TokenMapper;
 }
 
-export interface Place {
+interface Place {
   readonly isFirst: boolean;
   readonly isLast: boolean;
 }

@@ -13,7 +13,7 @@ export interface Brief {
 }
 
 /** Yields how many steps of how many are done, and returns the learned fields of `model`. */
-export type Training = Generator<[done: number, total: number], Json>;
+type Training = Generator<[done: number, total: number], Json>;
 
 /** Checks the options at once, so that a mistake shows before the corpus is read. */
 export type Trainer = (brief: Brief) => (words: WordCounts) => Training;

@@ -3,7 +3,7 @@ import { z } from "zod";
 import type { ModelConfig } from "../../description/describe.js";
 import { validate } from "../../validation.js";
 
-export interface LayerConfig {
+interface LayerConfig {
   /** The most tokens that one attends to, itself included. All of them when absent. */
   readonly window?: number;
   readonly rotary: boolean;
