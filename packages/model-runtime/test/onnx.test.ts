@@ -86,6 +86,8 @@ test("a first axis that only looks like a batch never mixes callers", async () =
   const model = await load(
     await save("running-sum", (graph, x) => graph.node("CumSum", [x, graph.constant("INT64", 0)])),
   );
+  // Zeros hide the mixing, however many batches of them come first.
+  for (let round = 0; round < 12; round++) await Promise.all([0, 0, 0].map((value) => call(model, [value])));
   for (let round = 0; round < 12; round++) {
     expect(await Promise.all([1, 2, 3].map((value) => call(model, [value])))).toEqual([[1], [2], [3]]);
   }

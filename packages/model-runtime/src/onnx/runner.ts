@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import type { InferRequest, InferResponse, ModelInfo, Tensors } from "../model.js";
 import type { BatchRunner } from "../scheduler/options.js";
 import { mergeRows, splitRows } from "../scheduler/rows.js";
@@ -19,6 +20,7 @@ export class OnnxRunner implements BatchRunner {
   /** Undefined when they are all of the graph's, which spares sending their names. */
   readonly #allOutputs: readonly string[] | undefined;
   #batchesToVerify: number;
+  #verifiedRepeat: Tensors | undefined;
   #rowsInteract = false;
   #msPerElement = Infinity;
 
@@ -84,12 +86,17 @@ export class OnnxRunner implements BatchRunner {
 
   // A dynamic first axis may be time or a set, not a batch. Merging there would leak between callers.
   async #verify(requests: readonly InferRequest[], parts: Tensors[], crowded: boolean): Promise<void> {
+    const [{ inputs }] = requests;
+    const isRepeat = requests.every((request) => isDeepStrictEqual(request.inputs, inputs));
+    if (isRepeat && isDeepStrictEqual(inputs, this.#verifiedRepeat)) return;
     for (const index of [0, requests.length - 1]) {
       if (this.#rowsInteract) return;
       const alone = await this.#runAlone(requests[index], crowded);
       if (!outputsAgree(alone.outputs, parts[index])) this.#rowsInteract = true;
     }
-    this.#batchesToVerify--;
+    // Copies of one request, as warm-ups and load tests send, prove little about other inputs.
+    if (isRepeat) this.#verifiedRepeat = inputs;
+    else this.#batchesToVerify--;
   }
 
   async #runSession(inputs: Tensors, requests: readonly InferRequest[], crowded: boolean): Promise<Tensors> {
