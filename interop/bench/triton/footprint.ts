@@ -1,8 +1,19 @@
+import { execFileSync } from "node:child_process";
 import { ModelClient } from "@pollen-ml/triton-bridge";
+import { pollenCommand } from "../../support/paths.js";
 import { startPollen } from "../../support/pollen.js";
 import { formatFigure, median } from "../report.js";
 import { PROTOCOLS } from "./contenders.js";
 import { EXAMPLE_MODELS, MINILM_ID, miniLmFile } from "./models.js";
+
+function launchMs(args: string[]): number {
+  const times = Array.from({ length: 11 }, () => {
+    const start = performance.now();
+    execFileSync(process.execPath, args);
+    return performance.now() - start;
+  });
+  return median(times);
+}
 
 export async function benchStartUp(): Promise<void> {
   await miniLmFile();
@@ -14,6 +25,14 @@ export async function benchStartUp(): Promise<void> {
     await pollen.stop();
   }
   console.log(`\nReady with MiniLM cached after ${formatFigure(median(seconds))} s (target: under 1.5)`);
+
+  const [empty, help] = [
+    ["-e", "0"],
+    [pollenCommand, "--help"],
+  ].map(launchMs);
+  console.log(
+    `pollen --help takes ${formatFigure(help - empty)} ms more than empty Node (target: under 100)`,
+  );
 }
 
 /** Resident memory after the first 50,000 requests and after a million, half over each protocol. */
