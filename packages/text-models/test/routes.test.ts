@@ -185,6 +185,7 @@ test("a model known only by its interface, as one on another node is, serves the
   const local = registry.get("topic");
   await registry.add({
     info: { ...local.info, name: "far" },
+    statistics: local.statistics,
     infer: (request) => local.infer(request),
     stop: async () => {},
   });
