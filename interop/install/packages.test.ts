@@ -76,6 +76,7 @@ describe.each(manifests)("$name, installed alone", ({ name, exports, peerDepende
   it("runs the examples of its README", async () => {
     expect(examples.length).toBeGreaterThan(0);
     for (const [index, code] of examples.entries()) {
+      if (code.includes("install onnxruntime-node")) await run(project, "npm", "install", "onnxruntime-node");
       writeFileSync(join(project, `example-${index}.js`), transformSync(code, { loader: "ts" }).code);
       await run(project, process.execPath, `example-${index}.js`);
     }
