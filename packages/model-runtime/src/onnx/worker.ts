@@ -27,6 +27,9 @@ const DTYPES = new Map(Object.entries(ORT_TYPES).map(([dtype, type]) => [type, d
 const LOG_ONLY_FATAL = 4;
 const utf8 = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true });
 
+// Where this exists (Node 24), ONNX Runtime wraps FP16 data in it, and its own binding then reads no bytes.
+Reflect.deleteProperty(globalThis, "Float16Array");
+
 let session: InferenceSession;
 /** The values of the optional inputs that a run leaves out. */
 let defaults: Readonly<Record<string, OrtTensor>> | undefined;
