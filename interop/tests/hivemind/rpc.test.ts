@@ -168,7 +168,10 @@ describe.each([
 test("each side finds the other's address through a third peer of either kind", async () => {
   const far = await startServer({ initialPeers: theirs.addresses });
   const near = await agent.call("start", { name: "near", initial_peers: ours.addresses });
-  expect(await callFrom(far, near.id, "rpc_echo", ["found"])).toEqual({ replies: ["found"] });
+  // A newcomer's address reaches the routing tables a moment after its start has returned.
+  await eventually(async () =>
+    expect(await callFrom(far, near.id, "rpc_echo", ["found"])).toEqual({ replies: ["found"] }),
+  );
 
   const hidden = await startServer({ initialPeers: ours.addresses });
   const request = { name: "near", peer: hidden.id, method: "rpc_echo", texts: ["found"] };
