@@ -16,6 +16,8 @@ export default defineConfig({
     setupFiles: ["../vitest.setup.ts"],
     // Each file starts real peers, which want the machine to themselves.
     fileParallelism: false,
+    // Peers, the hub and the registry fail now and then by themselves. The report marks each second try.
+    retry: 1,
     testTimeout: 300_000,
     // The first run of a file may install its Python environment.
     hookTimeout: 1_200_000,

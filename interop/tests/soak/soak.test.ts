@@ -87,96 +87,95 @@ function disturbances({ hosts, network }, random) {
   };
 }
 
-test(
-  "three nodes under mixed load lose nothing through kills, restarts, partitions and reloads",
-  async () => {
-    const random = new Random(SEED);
-    const cluster = await startCluster();
-    const { hosts } = cluster;
-    const [sellers, bidder] = [hosts.slice(0, 2), hosts[2]];
-    const history = [];
-    onTestFailed(() => {
-      const logs = hosts.map(
-        ({ index, node }) =>
-          `node ${index}:\n${node.service.output
-            .match(/^\{"level".*\n/gm)
-            ?.slice(-10)
-            .join("")}`,
-      );
-      console.log([`seed ${SEED}: ${history.join(", ")}`, ...logs].join("\n"));
-    });
-
-    await expectWhole(hosts);
-    const { peerId } = (await bidder.callers.call("status")).swarm;
-    await ask(sellers, "operate", { path: "/pollen/dust/grant", body: { peer: peerId, amount: GRANT } });
-    const references = await hosts[0].callers.call("references");
-    expect(new Set(references.answers).size).toBeGreaterThan(1);
-    for (const host of hosts)
-      await host.callers.call("start", { seed: SEED * 10 + host.index, references, bids: host === bidder });
-
-    const lives = new Map();
-    const sampler = setInterval(() => {
-      for (const { service } of hosts.map(({ node }) => node).filter(({ service }) => service.running))
-        lives.set(service, [...(lives.get(service) ?? []), footprintOf(service.process.pid)]);
-    }, 500);
-    onTestFinished(() => clearInterval(sampler));
-
-    // A restart hides a leak, so after the first quarter only one node is stopped.
-    const unlucky = random.pick(hosts);
-    const disturb = disturbances(cluster, random);
-    const began = performance.now();
-    const progress = () => (performance.now() - began) / 1000 / SECONDS;
-    await expectAnswers(hosts);
-    while (progress() < 1) {
-      for (const kind of random.shuffled(Object.keys(disturb))) {
-        const anyHost = random.pick(hosts);
-        const host = progress() > 0.25 && ["kill", "restart"].includes(kind) ? unlucky : anyHost;
-        history.push(`${kind} ${host.index} at ${Math.round(progress() * SECONDS)} s`);
-        await disturb[kind](host);
-        await expectWhole(hosts);
-        await ask(hosts, "excuse", { kinds: [] });
-        await expectAnswers(hosts);
-        await sleep(random.below(SECONDS * 5));
-      }
-    }
-    clearInterval(sampler);
-    const seconds = Math.round(progress() * SECONDS);
-
-    const reports = await ask(hosts, "finish");
-    const { charged, inDoubt } = reports[bidder.index].dust;
-    const accounts = (await ask(sellers, "status")).map(({ dust }) =>
-      dust.accounts.find((account) => account.peerId === peerId),
+test("three nodes under mixed load lose nothing through kills, restarts, partitions and reloads", {
+  retry: 0,
+  timeout: (SECONDS + 900) * 1000,
+}, async () => {
+  const random = new Random(SEED);
+  const cluster = await startCluster();
+  const { hosts } = cluster;
+  const [sellers, bidder] = [hosts.slice(0, 2), hosts[2]];
+  const history = [];
+  onTestFailed(() => {
+    const logs = hosts.map(
+      ({ index, node }) =>
+        `node ${index}:\n${node.service.output
+          .match(/^\{"level".*\n/gm)
+          ?.slice(-10)
+          .join("")}`,
     );
-    const spent = sum(accounts.map((account) => account.spent));
-    const survivors = hosts
-      .filter((host) => host !== unlucky)
-      .map(({ index, node }) => ({ index, ...byQuarter(lives.get(node.service)) }));
+    console.log([`seed ${SEED}: ${history.join(", ")}`, ...logs].join("\n"));
+  });
 
-    const times = (kind) => `${kind} ${history.filter((entry) => entry.startsWith(kind)).length}`;
-    const answers = (kind) => `${kind} ${sum(reports.map(({ answered }) => answered[kind] ?? 0))}`;
-    const summary = [
-      `${seconds} s with seed ${SEED}: ${Object.keys(disturb).map(times).join(", ")}`,
-      `answers checked: ${EVERY_KIND.map(answers).join(", ")}`,
-      `requests that failed at a stopped or cut-off node: ${sum(reports.map((each) => each.excusedFailures))}`,
-      `jobs acknowledged, each run once with its log and output: ${sum(reports.map(({ jobs }) => jobs))}`,
-      `dust: ${charged} reported to the caller, ${spent} in the ledgers, up to ${inDoubt} more allowed`,
-      ...survivors.map(
-        ({ index, mebibytes, descriptors, threads }) =>
-          `node ${index}, by quarter: MiB ${mebibytes}; descriptors ${descriptors}; threads ${threads}`,
-      ),
-    ];
-    console.log(summary.join("\n"));
+  await expectWhole(hosts);
+  const { peerId } = (await bidder.callers.call("status")).swarm;
+  await ask(sellers, "operate", { path: "/pollen/dust/grant", body: { peer: peerId, amount: GRANT } });
+  const references = await hosts[0].callers.call("references");
+  expect(new Set(references.answers).size).toBeGreaterThan(1);
+  for (const host of hosts)
+    await host.callers.call("start", { seed: SEED * 10 + host.index, references, bids: host === bidder });
 
-    expect(reports.flatMap(({ faults }) => faults)).toEqual([]);
-    for (const account of accounts) expect(account).toMatchObject({ granted: GRANT, held: 0 });
-    expect(spent).toBeGreaterThanOrEqual(charged);
-    expect(spent).toBeLessThanOrEqual(charged + inDoubt);
-    for (const survivor of survivors) {
-      for (const [measure, allowed] of Object.entries(GROWTH)) {
-        const [, second, , last] = survivor[measure];
-        expect(last - second, `growth in ${measure} at node ${survivor.index}`).toBeLessThanOrEqual(allowed);
-      }
+  const lives = new Map();
+  const sampler = setInterval(() => {
+    for (const { service } of hosts.map(({ node }) => node).filter(({ service }) => service.running))
+      lives.set(service, [...(lives.get(service) ?? []), footprintOf(service.process.pid)]);
+  }, 500);
+  onTestFinished(() => clearInterval(sampler));
+
+  // A restart hides a leak, so after the first quarter only one node is stopped.
+  const unlucky = random.pick(hosts);
+  const disturb = disturbances(cluster, random);
+  const began = performance.now();
+  const progress = () => (performance.now() - began) / 1000 / SECONDS;
+  await expectAnswers(hosts);
+  while (progress() < 1) {
+    for (const kind of random.shuffled(Object.keys(disturb))) {
+      const anyHost = random.pick(hosts);
+      const host = progress() > 0.25 && ["kill", "restart"].includes(kind) ? unlucky : anyHost;
+      history.push(`${kind} ${host.index} at ${Math.round(progress() * SECONDS)} s`);
+      await disturb[kind](host);
+      await expectWhole(hosts);
+      await ask(hosts, "excuse", { kinds: [] });
+      await expectAnswers(hosts);
+      await sleep(random.below(SECONDS * 5));
     }
-  },
-  (SECONDS + 900) * 1000,
-);
+  }
+  clearInterval(sampler);
+  const seconds = Math.round(progress() * SECONDS);
+
+  const reports = await ask(hosts, "finish");
+  const { charged, inDoubt } = reports[bidder.index].dust;
+  const accounts = (await ask(sellers, "status")).map(({ dust }) =>
+    dust.accounts.find((account) => account.peerId === peerId),
+  );
+  const spent = sum(accounts.map((account) => account.spent));
+  const survivors = hosts
+    .filter((host) => host !== unlucky)
+    .map(({ index, node }) => ({ index, ...byQuarter(lives.get(node.service)) }));
+
+  const times = (kind) => `${kind} ${history.filter((entry) => entry.startsWith(kind)).length}`;
+  const answers = (kind) => `${kind} ${sum(reports.map(({ answered }) => answered[kind] ?? 0))}`;
+  const summary = [
+    `${seconds} s with seed ${SEED}: ${Object.keys(disturb).map(times).join(", ")}`,
+    `answers checked: ${EVERY_KIND.map(answers).join(", ")}`,
+    `requests that failed at a stopped or cut-off node: ${sum(reports.map((each) => each.excusedFailures))}`,
+    `jobs acknowledged, each run once with its log and output: ${sum(reports.map(({ jobs }) => jobs))}`,
+    `dust: ${charged} reported to the caller, ${spent} in the ledgers, up to ${inDoubt} more allowed`,
+    ...survivors.map(
+      ({ index, mebibytes, descriptors, threads }) =>
+        `node ${index}, by quarter: MiB ${mebibytes}; descriptors ${descriptors}; threads ${threads}`,
+    ),
+  ];
+  console.log(summary.join("\n"));
+
+  expect(reports.flatMap(({ faults }) => faults)).toEqual([]);
+  for (const account of accounts) expect(account).toMatchObject({ granted: GRANT, held: 0 });
+  expect(spent).toBeGreaterThanOrEqual(charged);
+  expect(spent).toBeLessThanOrEqual(charged + inDoubt);
+  for (const survivor of survivors) {
+    for (const [measure, allowed] of Object.entries(GROWTH)) {
+      const [, second, , last] = survivor[measure];
+      expect(last - second, `growth in ${measure} at node ${survivor.index}`).toBeLessThanOrEqual(allowed);
+    }
+  }
+});

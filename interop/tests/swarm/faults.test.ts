@@ -11,7 +11,9 @@ import { startWorker } from "./commands.js";
 const MODELS = join(repositoryRoot, "examples/models");
 const PATIENCE_MS = 90_000;
 
-test("five nodes under load give no failed or wrong answer through kills, a freeze and a partition", async () => {
+test("five nodes under load give no failed or wrong answer through kills, a freeze and a partition", {
+  retry: 0,
+}, async () => {
   const network = await Network.create(5);
   onTestFinished(() => network.stop());
   async function start(index, args, dataDir) {
