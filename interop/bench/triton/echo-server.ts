@@ -5,7 +5,7 @@ import fastify from "fastify";
 import { HEADER_LENGTH, inferenceService } from "../../../packages/triton-bridge/dist/protocol/index.js";
 import { Control } from "../../../packages/triton-bridge/dist/server/control.js";
 import { controlHandlers } from "../../../packages/triton-bridge/dist/server/grpc/handlers.js";
-import { createWideWindowServer } from "../../../packages/triton-bridge/dist/server/grpc/wide-window-server.js";
+import { createTensorServer } from "../../../packages/triton-bridge/dist/server/grpc/tensor-server.js";
 import { ADD_SUB_FILE } from "./models.js";
 
 const NAME = "add_sub";
@@ -34,7 +34,7 @@ app.post<{ Body: Buffer }>(`/v2/models/${NAME}/infer`, ({ body, headers }, reply
 });
 const http = new URL(await app.listen({ host: "127.0.0.1", port: 0 })).host;
 
-const server = createWideWindowServer({ "grpc.enable_channelz": 0 });
+const server = createTensorServer({ "grpc.enable_channelz": 0 });
 server.addService(inferenceService, {
   ...controlHandlers(control),
   ModelInfer({ request }, respond) {

@@ -6,6 +6,8 @@ import type { ComputePool } from "./pool/compute-pool.js";
 import type { ModelRegistry } from "./registry.js";
 
 const MAX_WAITING_REQUESTS = 1024;
+/** One request is always admitted. */
+const MAX_WAITING_BYTES = 256 * 2 ** 20;
 
 /**
  * Loads a model when it is first asked for. To stay within the pool's memory it unloads those that it
@@ -18,6 +20,7 @@ export class OnDemandLoader {
   /** When each of its models was loaded. */
   readonly #loaded = new Map<string, number>();
   #waiting = 0;
+  #waitingBytes = 0;
   /** For the models that are loading, which the pool does not count yet. */
   #reservedBytes = 0;
   #eviction: Promise<void> = Promise.resolve();
@@ -28,20 +31,21 @@ export class OnDemandLoader {
   }
 
   /** Does nothing for a name that no source offers. */
-  async load(name: string): Promise<void> {
-    if (this.#waiting >= MAX_WAITING_REQUESTS) {
-      throw new PollenError(
-        "UNAVAILABLE",
-        `${MAX_WAITING_REQUESTS} requests already wait for models to load`,
-      );
+  async load(name: string, requestBytes = 0): Promise<void> {
+    const isHeavy = this.#waitingBytes > 0 && this.#waitingBytes + requestBytes > MAX_WAITING_BYTES;
+    if (this.#waiting >= MAX_WAITING_REQUESTS || (isHeavy && requestBytes > 0)) {
+      const waiting = `${this.#waiting} requests of ${this.#waitingBytes} bytes`;
+      throw new PollenError("UNAVAILABLE", `${waiting} already wait for models to load`);
     }
     const loading = this.#loading.get(name) ?? this.#open(name).finally(() => this.#loading.delete(name));
     this.#loading.set(name, loading);
     this.#waiting++;
+    this.#waitingBytes += requestBytes;
     try {
       await loading;
     } finally {
       this.#waiting--;
+      this.#waitingBytes -= requestBytes;
     }
   }
 

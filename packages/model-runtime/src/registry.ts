@@ -51,7 +51,7 @@ export class ModelRegistry {
   /** While set, `acquire` lets it search elsewhere for a name that is still without a model. Never rejects. */
   onMissing: ((name: string) => Promise<void> | undefined) | undefined;
   /** While set, `acquire` asks it for a name that has no model. */
-  loader: { load(name: string): Promise<void> } | undefined;
+  loader: { load(name: string, requestBytes?: number): Promise<void> } | undefined;
   readonly #sources: ModelSource[];
   readonly #slots = new Map<string, Slot>();
   #stopped = false;
@@ -91,9 +91,9 @@ export class ModelRegistry {
     throw new PollenError("NOT_FOUND", `Request for unknown model: '${name}' ${cause}`);
   }
 
-  /** Like `get`, but where there is a `loader` it waits for the model to load. */
-  async acquire(name: string, version = ""): Promise<Model> {
-    if (!this.#versionsByName.has(name)) await this.loader?.load(name);
+  /** Like `get`, but where there is a `loader` it waits for the model to load, holding `requestBytes` meanwhile. */
+  async acquire(name: string, version = "", requestBytes = 0): Promise<Model> {
+    if (!this.#versionsByName.has(name)) await this.loader?.load(name, requestBytes);
     if (!this.#versionsByName.has(name)) await this.onMissing?.(name);
     return this.get(name, version);
   }

@@ -4,7 +4,7 @@ import { fromValues, toValues } from "@pollen-ml/tensor-serialization";
 import fc from "fast-check";
 import { generate } from "selfsigned";
 import { expect, onTestFinished, test } from "vitest";
-import { readMessages } from "../src/client/grpc-frames.js";
+import { readMessages } from "../src/client/grpc-answers.js";
 import { batch, ModelClient, Triton } from "../src/index.js";
 import { decodeGenerateRequest, encodeGenerateResponse } from "../src/protocol/generate.js";
 import { parseJson } from "../src/protocol/index.js";

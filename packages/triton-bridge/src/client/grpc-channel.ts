@@ -1,6 +1,7 @@
 import { type ClientHttp2Session, type ClientHttp2Stream, connect, constants } from "node:http2";
+import { writeMessage } from "../protocol/grpc-frames.js";
 import type { Endpoint } from "./endpoint.js";
-import { readMessages, writeMessage } from "./grpc-frames.js";
+import { readMessages } from "./grpc-answers.js";
 import { GrpcStatus } from "./grpc-status.js";
 import { GrpcStream } from "./grpc-stream.js";
 import { type Call, type Feed, type RequestHeaders, type TlsOptions, unreadableAnswer } from "./transport.js";

@@ -1,18 +1,16 @@
 import { type ClientHttp2Stream, constants } from "node:http2";
-import { joinAligned } from "../protocol/chunks.js";
+import { FrameReader, writeMessage } from "../protocol/grpc-frames.js";
 import type { Endpoint } from "./endpoint.js";
-import { frameLength, PREFIX_BYTES, writeMessage } from "./grpc-frames.js";
+import { plainBytes } from "./grpc-answers.js";
 import { GrpcStatus } from "./grpc-status.js";
-import { unreadableAnswer } from "./transport.js";
+import { MAX_RESPONSE_BYTES, unreadableAnswer } from "./transport.js";
 
 /** One gRPC call, on which each message gets one answer and only one is outstanding at a time. */
 export class GrpcStream {
   readonly #stream: ClientHttp2Stream;
   readonly #endpoint: Endpoint;
   #waiting: { resolve(answer: Buffer): void; reject(error: unknown): void } | undefined;
-  #chunks: Buffer[] = [];
-  #received = 0;
-  #expected = 0;
+  readonly #reader = new FrameReader(MAX_RESPONSE_BYTES);
   /** The answer to the last message, which counts only once the status says so. */
   #lastAnswer: Buffer | undefined;
   readonly #status: GrpcStatus;
@@ -29,7 +27,9 @@ export class GrpcStream {
   /** Whether another message can be sent. */
   get open(): boolean {
     const stream = this.#stream;
-    return stream.writable && !stream.closed && stream.session?.closed === false && this.#received === 0;
+    return (
+      stream.writable && !stream.closed && stream.session?.closed === false && !this.#reader.isInsideMessage
+    );
   }
 
   /** The server was retiring the connection and did not look at this call. */
@@ -53,23 +53,18 @@ export class GrpcStream {
   }
 
   #receive(chunk: Buffer): void {
-    this.#chunks.push(chunk);
-    this.#received += chunk.length;
-    if (this.#received < PREFIX_BYTES) return;
+    let answer: Buffer;
     try {
-      this.#expected ||= frameLength(this.#chunks);
-      if (this.#received < this.#expected) return;
-      if (this.#received > this.#expected || this.#lastAnswer) throw new Error("expected one gRPC message");
+      const frames = this.#reader.read(chunk);
+      if (frames.length === 0 && !this.#lastAnswer) return;
+      if (frames.length > 1 || this.#reader.isInsideMessage || this.#lastAnswer)
+        throw new Error("expected one gRPC message");
+      answer = plainBytes(frames[0]);
     } catch (cause) {
       this.#waiting?.reject(unreadableAnswer(this.#endpoint, cause));
       this.#stream.destroy();
       return;
     }
-    // Tensors come last in a message, so aligning its end aligns them.
-    const answer = joinAligned(this.#chunks, this.#received).subarray(PREFIX_BYTES);
-    this.#chunks = [];
-    this.#received = 0;
-    this.#expected = 0;
     if (this.#stream.writableEnded) this.#lastAnswer = answer;
     else {
       this.#waiting?.resolve(answer);

@@ -1,7 +1,7 @@
 import { type Dispatcher, Pool } from "undici";
 import { parseConfigJson } from "../config/json.js";
 import type { ModelConfig } from "../config/model-config.js";
-import { joinAligned } from "../protocol/chunks.js";
+import { Joiner } from "../protocol/chunks.js";
 import { HEADER_LENGTH, type HttpBody, joinBody } from "../protocol/http-body.js";
 import { decodeHttpResponse, encodeHttpRequest } from "../protocol/http-infer.js";
 import type { WireRequest, WireResponse } from "../protocol/messages.js";
@@ -107,7 +107,7 @@ class Exchange<T> implements Call<T>, Dispatcher.DispatchHandler {
   readonly result: Promise<T>;
   readonly #endpoint: Endpoint;
   readonly #read: Read<T>;
-  readonly #chunks: Buffer[] = [];
+  #body: Joiner | undefined;
   #resolve!: (value: T) => void;
   #reject!: (error: unknown) => void;
   #controller: Dispatcher.DispatchController | undefined;
@@ -137,14 +137,16 @@ class Exchange<T> implements Call<T>, Dispatcher.DispatchHandler {
   onResponseStart(_: unknown, status: number, headers: Record<string, unknown>): void {
     this.#status = status;
     this.#headerLength = headers[HEADER_LENGTH] as string | undefined;
+    this.#body = new Joiner(Number(headers["content-length"]), Number(this.#headerLength ?? 0));
   }
 
   onResponseData(_: unknown, chunk: Buffer): void {
-    this.#chunks.push(chunk);
+    this.#body?.add(chunk);
   }
 
   onResponseEnd(): void {
-    const body = joinAligned(this.#chunks.splice(0), Number(this.#headerLength ?? 0));
+    const body = (this.#body as Joiner).join();
+    this.#body = undefined;
     try {
       if (this.#status === 200) this.#resolve(this.#read(body, this.#headerLength));
       else this.#reject(refusal(this.#status, body.toString()));

@@ -1,6 +1,7 @@
 import type { MethodDefinition } from "@grpc/grpc-js";
 import protobuf from "protobufjs";
 import { JOIN_BELOW_BYTES } from "./chunks.js";
+import { lengthOf } from "./grpc-frames.js";
 import type { ModelInferRequest, ModelInferResponse, ModelStreamInferResponse } from "./grpc-messages.js";
 import { schema } from "./schema.js";
 
@@ -72,17 +73,40 @@ export function defineService(service: protobuf.Service): Record<string, ReturnT
 export const inferenceService = defineService(schema.lookupService(SERVICE_NAME)) as InferenceService;
 
 const LENGTH_DELIMITED = 2;
-const RAW_INPUT_TAG =
-  (schema.lookupType("inference.ModelInferRequest").fields.raw_input_contents.id << 3) | LENGTH_DELIMITED;
 
-/** A serialised request as chunks, in which large tensors are viewed instead of copied. */
+/** Returns what writes the tag and the length that come before a field's bytes. */
+function fieldStart(type: string, field: string): (length: number) => Uint8Array {
+  const tag = (schema.lookupType(`inference.${type}`).fields[field].id << 3) | LENGTH_DELIMITED;
+  return (length) => protobuf.Writer.create().uint32(tag).uint32(length).finish();
+}
+
+const rawInputStart = fieldStart("ModelInferRequest", "raw_input_contents");
+const rawOutputStart = fieldStart("ModelInferResponse", "raw_output_contents");
+const inferResponseStart = fieldStart("ModelStreamInferResponse", "infer_response");
+const allSmall = (raw: readonly Uint8Array[]) => raw.every(({ length }) => length < JOIN_BELOW_BYTES);
+
+// Serialised messages as chunks, in which large tensors are viewed instead of copied.
+
 export function inferRequestChunks(message: ModelInferRequest): Uint8Array[] {
   const serialize = inferenceService.ModelInfer.requestSerialize;
   const raw = message.raw_input_contents;
-  if (raw.every((bytes) => bytes.length < JOIN_BELOW_BYTES)) return [serialize(message)];
-  const field = (bytes: Uint8Array) => [
-    protobuf.Writer.create().uint32(RAW_INPUT_TAG).uint32(bytes.length).finish(),
-    bytes,
-  ];
-  return [serialize({ ...message, raw_input_contents: [] }), ...raw.flatMap(field)];
+  if (allSmall(raw)) return [serialize(message)];
+  const fields = raw.flatMap((bytes) => [rawInputStart(bytes.length), bytes]);
+  return [serialize({ ...message, raw_input_contents: [] }), ...fields];
+}
+
+export function inferResponseChunks(message: ModelInferResponse): Uint8Array[] {
+  const serialize = inferenceService.ModelInfer.responseSerialize;
+  const raw = message.raw_output_contents;
+  if (allSmall(raw)) return [serialize(message)];
+  const fields = raw.flatMap((bytes) => [rawOutputStart(bytes.length), bytes]);
+  return [serialize({ ...message, raw_output_contents: [] }), ...fields];
+}
+
+/** A message with an error has no tensors. */
+export function streamResponseChunks(message: ModelStreamInferResponse): Uint8Array[] {
+  if (allSmall(message.infer_response?.raw_output_contents ?? []))
+    return [inferenceService.ModelStreamInfer.responseSerialize(message)];
+  const chunks = inferResponseChunks(message.infer_response as ModelInferResponse);
+  return [inferResponseStart(lengthOf(chunks)), ...chunks];
 }

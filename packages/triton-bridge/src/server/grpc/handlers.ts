@@ -1,47 +1,8 @@
-import type { handleUnaryCall, Metadata, UntypedServiceImplementation } from "@grpc/grpc-js";
-import type { ModelRegistry, TraceContext } from "@pollen-ml/model-runtime";
+import type { handleUnaryCall, UntypedServiceImplementation } from "@grpc/grpc-js";
 import { mapValues } from "../../config/map-values.js";
-import {
-  type ControlMessage,
-  type ControlMethod,
-  decodeGrpcRequest,
-  encodeGrpcResponse,
-  type ModelInferRequest,
-  type ModelInferResponse,
-} from "../../protocol/index.js";
+import type { ControlMessage, ControlMethod } from "../../protocol/index.js";
 import type { Control } from "../control.js";
-import { ControllerPool } from "./controller-pool.js";
 import { grpcError } from "./errors.js";
-
-export function traceOf(metadata: Metadata): TraceContext | undefined {
-  const [traceparent] = metadata.get("traceparent");
-  return traceparent === undefined ? undefined : { traceparent: String(traceparent) };
-}
-
-export function inferHandler(
-  registry: ModelRegistry,
-  { extensions }: Control,
-): handleUnaryCall<ModelInferRequest, ModelInferResponse> {
-  const controllers = new ControllerPool();
-  return async (call, respond) => {
-    const caller = controllers.take();
-    const abort = () => caller.abort();
-    call.on("cancelled", abort);
-    try {
-      const { model_name: name, model_version: version } = call.request;
-      const model = registry.find(name, version) ?? (await registry.acquire(name, version));
-      const request = decodeGrpcRequest(call.request);
-      request.signal = caller.signal;
-      if (model.tracer) request.trace = traceOf(call.metadata);
-      respond(null, encodeGrpcResponse(model.info, request, await extensions.infer(model, request)));
-    } catch (error) {
-      respond(grpcError(error));
-    }
-    // grpc-js reports the end of every call as a cancellation.
-    call.off("cancelled", abort);
-    controllers.giveBack(caller);
-  };
-}
 
 export function controlHandlers(control: Control): UntypedServiceImplementation {
   const { sharedMemory, cudaMemory } = control;

@@ -1,7 +1,6 @@
-import { once } from "node:events";
-import type { ServerDuplexStream } from "@grpc/grpc-js";
 import { toPollenError } from "@pollen-ml/core";
 import type { Model, ModelRegistry } from "@pollen-ml/model-runtime";
+import { streamResponseChunks } from "../../protocol/grpc-service.js";
 import {
   decodeGrpcRequest,
   encodeGrpcResponse,
@@ -10,59 +9,60 @@ import {
   type WireRequest,
 } from "../../protocol/index.js";
 import type { ServedResponse } from "../../protocol/messages.js";
+import { attachCaller } from "../caller.js";
 import type { Extensions } from "../extensions/extensions.js";
 import { grpcError } from "./errors.js";
-import { traceOf } from "./handlers.js";
-
-type Call = ServerDuplexStream<ModelInferRequest, ModelStreamInferResponse>;
+import type { InferenceCall } from "./inference-call.js";
 
 /** Past this many unanswered requests a stream is not read, which holds back a caller that never reads. */
 const MAX_PENDING_REQUESTS = 256;
-/** The same for their raw tensors. It is below a queue's limit, so that one stream alone is never refused. */
+/** The same for their bytes. It is below a queue's limit, so that one stream alone is never refused. */
 const MAX_PENDING_BYTES = 128 * 2 ** 20;
 const FINAL = { triton_final_response: { bool_param: true } };
 
 /** One `ModelStreamInfer` call. Requests run together, and replies keep their order unless decoupled. */
 export class InferStream {
-  readonly #call: Call;
+  readonly #call: InferenceCall;
   readonly #registry: ModelRegistry;
   readonly #extensions: Extensions;
   readonly #caller = new AbortController();
   readonly #errorsEndStream: boolean;
   #lastReply: Promise<void> = Promise.resolve();
-  #drained: Promise<unknown> | undefined;
   #pending = 0;
   #pendingBytes = 0;
   #reading = true;
   #endStatus: unknown;
 
-  constructor(call: Call, registry: ModelRegistry, extensions: Extensions) {
+  constructor(call: InferenceCall, registry: ModelRegistry, extensions: Extensions) {
     this.#extensions = extensions;
     this.#call = call;
     this.#registry = registry;
-    this.#errorsEndStream = call.metadata.get("triton_grpc_error")[0] === "true";
-    call.on("cancelled", () => this.#caller.abort());
-    call.on("end", () => this.finish());
-    call.on("data", (message: ModelInferRequest) => this.#reading && void this.#answer(message));
+    this.#errorsEndStream = call.headers.triton_grpc_error === "true";
+    call.listen({
+      onRequest: (message, bytes) => this.#reading && this.#answer(message, bytes),
+      onLast: () => this.finish(),
+      onClose: () => this.#caller.abort(),
+    });
+  }
+
+  /** Aborts when the call is over. */
+  get signal(): AbortSignal {
+    return this.#caller.signal;
   }
 
   /** Takes no more requests, and ends the stream after the replies that are due. */
   finish(error?: unknown): void {
     this.#reading = false;
     this.#endStatus ??= error;
-    if (this.#pending > 0 || this.#call.writableEnded) return;
-    if (this.#endStatus) this.#call.emit("error", grpcError(this.#endStatus));
-    else this.#call.end();
+    if (this.#pending === 0) this.#call.end(this.#endStatus ? grpcError(this.#endStatus) : undefined);
   }
 
-  async #answer(message: ModelInferRequest): Promise<void> {
-    let bytes = 0;
-    for (const { length } of message.raw_input_contents) bytes += length;
+  async #answer(message: ModelInferRequest, bytes: number): Promise<void> {
     this.#pendingBytes += bytes;
     if (++this.#pending >= MAX_PENDING_REQUESTS || this.#pendingBytes >= MAX_PENDING_BYTES)
       this.#call.pause();
     const model = this.#registry.find(message.model_name, message.model_version);
-    if (!model) await this.#answerMissing(message);
+    if (!model) await this.#answerMissing(message, bytes);
     else if (model.info.decoupled) await this.#answerDecoupled(model, message);
     else await this.#replyInTurn(message, this.#infer(model, message));
     this.#pendingBytes -= bytes;
@@ -71,9 +71,9 @@ export class InferStream {
   }
 
   /** Its reply keeps its place while the model is loaded or looked for. */
-  async #answerMissing(message: ModelInferRequest): Promise<void> {
+  async #answerMissing(message: ModelInferRequest, bytes: number): Promise<void> {
     let streamed: Promise<void> | undefined;
-    const reply = this.#registry.acquire(message.model_name, message.model_version).then((model) => {
+    const reply = this.#registry.acquire(message.model_name, message.model_version, bytes).then((model) => {
       if (!model.info.decoupled) return this.#infer(model, message);
       streamed = this.#answerDecoupled(model, message);
       return undefined;
@@ -96,10 +96,7 @@ export class InferStream {
   }
 
   #decode(model: Model, message: ModelInferRequest): WireRequest {
-    const request = decodeGrpcRequest(message);
-    request.signal = this.#caller.signal;
-    if (model.tracer) request.trace = traceOf(this.#call.metadata);
-    return request;
+    return attachCaller(decodeGrpcRequest(message), model, this.signal, this.#call.headers);
   }
 
   async #infer(model: Model, message: ModelInferRequest): Promise<ModelStreamInferResponse> {
@@ -133,14 +130,7 @@ export class InferStream {
   }
 
   async #write(reply: ModelStreamInferResponse): Promise<void> {
-    const { signal } = this.#caller;
-    if (signal.aborted || this.#call.write(reply)) return;
-    this.#drained ??= once(this.#call, "drain", { signal })
-      .catch(() => {})
-      .finally(() => {
-        this.#drained = undefined;
-      });
-    await this.#drained;
+    await this.#call.write(streamResponseChunks(reply));
   }
 }
 

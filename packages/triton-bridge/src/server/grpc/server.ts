@@ -1,4 +1,5 @@
 import { once } from "node:events";
+import type { IncomingHttpHeaders, ServerHttp2Stream } from "node:http2";
 import { isIPv6 } from "node:net";
 import { promisify } from "node:util";
 import {
@@ -13,14 +14,19 @@ import { createBearerCheck } from "@pollen-ml/http-guard";
 import type { ModelRegistry } from "@pollen-ml/model-runtime";
 import { inferenceService } from "../../protocol/index.js";
 import type { Control } from "../control.js";
+import { Intake } from "../intake.js";
 import type { Listener, ServerOptions, ServerTlsOptions } from "../options.js";
 import { grpcError } from "./errors.js";
-import { controlHandlers, inferHandler } from "./handlers.js";
+import { controlHandlers } from "./handlers.js";
 import { addHealth, healthService } from "./health.js";
 import { InferStream } from "./infer-stream.js";
-import { createWideWindowServer } from "./wide-window-server.js";
+import { unaryHandler } from "./infer-unary.js";
+import { InferenceCall } from "./inference-call.js";
+import { createTensorServer } from "./tensor-server.js";
 
 const DEFAULT_MAX_MESSAGE_BYTES = 512 * 2 ** 20;
+/** For the other calls, unless callers may upload models. */
+const MAX_CONTROL_BYTES = 64 * 2 ** 10;
 const MAX_CALLS_PER_CONNECTION = 1024;
 const PUBLIC_PATHS = [
   inferenceService.ServerLive,
@@ -30,8 +36,7 @@ const PUBLIC_PATHS = [
 ].map(({ path }) => path);
 
 /** Refuses on the headers, before any of the message is kept. */
-function requireToken(token: string): ServerInterceptor {
-  const isAuthorised = createBearerCheck(token);
+function requireToken(isAuthorised: (header: string | undefined) => boolean): ServerInterceptor {
   return ({ path }, call) =>
     new ServerInterceptingCall(call, {
       start: (start) =>
@@ -89,23 +94,40 @@ export async function listenGrpc(
   address: string,
   options: ServerOptions,
 ): Promise<Listener> {
-  const server = createWideWindowServer({
-    "grpc.enable_channelz": 0,
-    "grpc.max_receive_message_length": options.maxRequestBytes ?? DEFAULT_MAX_MESSAGE_BYTES,
-    "grpc.max_concurrent_streams": MAX_CALLS_PER_CONNECTION,
-    interceptors: options.token === undefined ? [] : [requireToken(options.token)],
-  });
+  const { token, modelControl, maxRequestBytes = DEFAULT_MAX_MESSAGE_BYTES } = options;
+  const isAuthorised = token === undefined ? undefined : createBearerCheck(token);
+  const intake = new Intake(maxRequestBytes);
   const streams = new Set<InferStream>();
-  server.addService(inferenceService, {
-    ...controlHandlers(control),
-    ModelInfer: inferHandler(registry, control),
-    ModelStreamInfer(call: ConstructorParameters<typeof InferStream>[0]) {
-      const stream = new InferStream(call, registry, control.extensions);
-      streams.add(stream);
-      call.on("cancelled", () => streams.delete(stream));
-    },
-  });
+  const inferHandlers = new Map<string | undefined, (call: InferenceCall) => void>([
+    [inferenceService.ModelInfer.path, unaryHandler(registry, control.extensions)],
+    [
+      inferenceService.ModelStreamInfer.path,
+      (call) => {
+        const stream = new InferStream(call, registry, control.extensions);
+        streams.add(stream);
+        stream.signal.addEventListener("abort", () => streams.delete(stream));
+      },
+    ],
+  ]);
+  /** An inference call without the right token or content type is left for grpc-js to refuse. */
+  function takeInference(stream: ServerHttp2Stream, headers: IncomingHttpHeaders): boolean {
+    const handle = inferHandlers.get(headers[":path"]);
+    if (!handle || !headers["content-type"]?.startsWith("application/grpc")) return false;
+    if (isAuthorised && !isAuthorised(headers.authorization)) return false;
+    handle(new InferenceCall(stream, headers, intake));
+    return true;
+  }
 
+  const server = createTensorServer(
+    {
+      "grpc.enable_channelz": 0,
+      "grpc.max_receive_message_length": modelControl === "explicit" ? maxRequestBytes : MAX_CONTROL_BYTES,
+      "grpc.max_concurrent_streams": MAX_CALLS_PER_CONNECTION,
+      interceptors: isAuthorised ? [requireToken(isAuthorised)] : [],
+    },
+    takeInference,
+  );
+  server.addService(inferenceService, controlHandlers(control));
   const endWatches = addHealth(server, () => control.serverReady());
   addReflection(server);
 

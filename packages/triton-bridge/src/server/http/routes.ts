@@ -1,27 +1,16 @@
-import type { IncomingMessage } from "node:http";
 import { PollenError } from "@pollen-ml/core";
-import type { Model, ModelRegistry } from "@pollen-ml/model-runtime";
+import type { ModelRegistry } from "@pollen-ml/model-runtime";
 import type { FastifyInstance, FastifyReply, RouteHandlerMethod } from "fastify";
 import { decodeGenerateRequest } from "../../protocol/generate.js";
 import { type JsonObject, parseHeader } from "../../protocol/http-body.js";
-import {
-  decodeHttpRequest,
-  encodeHttpResponse,
-  HEADER_LENGTH,
-  type WireRequest,
-} from "../../protocol/index.js";
+import { decodeHttpRequest, encodeHttpResponse, HEADER_LENGTH } from "../../protocol/index.js";
+import { attachCaller } from "../caller.js";
 import type { Control } from "../control.js";
 import type { BodyReader } from "./body.js";
 import { callerSignal } from "./caller-signal.js";
 import { generate, generateStream } from "./generate.js";
 import { addManagementRoutes, type Handler, type Methods, type Request } from "./management-routes.js";
 import { acceptedEncoding, compress, sendBody } from "./reply.js";
-
-function attachCaller(request: WireRequest, raw: IncomingMessage, model: Model): void {
-  request.signal = callerSignal(raw);
-  if (model.tracer && raw.headers.traceparent)
-    request.trace = { traceparent: String(raw.headers.traceparent) };
-}
 
 /** The KServe v2 routes, with Triton's extensions. */
 export function addRoutes(
@@ -53,17 +42,16 @@ export function addRoutes(
     }
   }
 
-  async function readJson(request: Request): Promise<JsonObject> {
-    const body = await bodies.read(request.raw);
-    return body.length === 0 ? {} : parseHeader(body, body.length);
-  }
+  const jsonOf = (body: Buffer): JsonObject => (body.length === 0 ? {} : parseHeader(body, body.length));
+  const readJson = (request: Request) => bodies.read(request.raw).then(jsonOf);
 
   async function infer({ raw, params }: Request, reply: FastifyReply): Promise<void> {
     const body = await bodies.read(raw);
     const model =
-      registry.find(params.name, params.version) ?? (await registry.acquire(params.name, params.version));
+      registry.find(params.name, params.version) ??
+      (await registry.acquire(params.name, params.version, body.length));
     const request = decodeHttpRequest(body, raw.headers[HEADER_LENGTH] as string | undefined, model.info);
-    attachCaller(request, raw, model);
+    attachCaller(request, model, callerSignal(raw), raw.headers);
     const response = encodeHttpResponse(model.info, request, await control.extensions.infer(model, request));
     const encoding = acceptedEncoding(reply);
     sendBody(reply, encoding ? await compress(response, encoding) : response, encoding);
@@ -78,10 +66,10 @@ export function addRoutes(
   route("POST", "MODEL/infer", infer);
   for (const [path, answer] of Object.entries({ generate, generate_stream: generateStream })) {
     route("POST", `MODEL/${path}`, async (call, reply) => {
-      const json = await readJson(call);
-      const model = await registry.acquire(call.params.name, call.params.version);
-      const request = decodeGenerateRequest(json, model.info);
-      attachCaller(request, call.raw, model);
+      const body = await bodies.read(call.raw);
+      const model = await registry.acquire(call.params.name, call.params.version, body.length);
+      const request = decodeGenerateRequest(jsonOf(body), model.info);
+      attachCaller(request, model, callerSignal(call.raw), call.headers);
       return answer(model, request, reply);
     });
   }
