@@ -5,6 +5,8 @@ export interface Limits {
   readonly maxMessageBytes: number;
   /** What one connection's calls may hold of unread input, and as much again of unsent replies. Default 512 MiB. */
   readonly maxBufferedBytes: number;
+  /** The same for all connections together. Default: twice `maxBufferedBytes`. */
+  readonly maxTotalBufferedBytes: number;
 }
 
 /** Calls in flight from one peer. A Pollen caller queues the rest, so both ends must agree on it. */
@@ -17,8 +19,10 @@ export const MESSAGE_OVERHEAD_BYTES = 256;
 export function resolveLimits(options: Partial<Limits>): Limits {
   const { maxMessageBytes = 64 * 2 ** 20, maxBufferedBytes = 8 * Math.max(maxMessageBytes, 64 * 2 ** 20) } =
     options;
-  checkPositive({ maxMessageBytes, maxBufferedBytes });
-  return { maxMessageBytes, maxBufferedBytes };
+  const { maxTotalBufferedBytes = 2 * maxBufferedBytes } = options;
+  const limits = { maxMessageBytes, maxBufferedBytes, maxTotalBufferedBytes };
+  checkPositive(limits);
+  return limits;
 }
 
 export function checkPositive(options: Record<string, number>): void {

@@ -213,7 +213,7 @@ export class Peer {
       });
       this.#keeper.add(reservations);
     }
-    this.#keeper.add(() => redials(this.#dialer, initialPeers));
+    this.#keeper.add(() => redials(this, this.#dialer, initialPeers));
   }
 }
 

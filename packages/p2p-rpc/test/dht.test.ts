@@ -159,7 +159,7 @@ describe("in memory", () => {
     await expect(client.get("key")).rejects.toMatchObject({ code: "UNAVAILABLE" });
   });
 
-  test("storage is bounded for each peer, in all, and for each key, and never drops a live record", async () => {
+  test("storage is bounded for each peer, in all, and for each key", async () => {
     const {
       nodes: [holder],
       add,
@@ -173,8 +173,9 @@ describe("in memory", () => {
       );
       accepted.push(results.filter(Boolean).length);
     }
-    expect(accepted).toEqual([4, 4, 2]);
-    expect(await holder.get([0, 0])).toBeDefined();
+    expect(accepted).toEqual([4, 4, 3]);
+    expect(holder.storedBytes).toBeLessThanOrEqual(50_000);
+    expect([await holder.get([0, 0]), await holder.get([0, 1])].map(Boolean)).toEqual([false, true]);
     clock.time += 601;
     await holder.maintain();
     expect(await holder.store("again", new Uint8Array(4400), ttl)).toBe(true);
@@ -187,6 +188,26 @@ describe("in memory", () => {
     } = await simulate(1);
     expect(await roomy.store("key", new Uint8Array(2 ** 21), { ...ttl, subkey: 1 })).toBe(true);
     expect(await roomy.store("key", new Uint8Array(2 ** 21), { ...ttl, subkey: 2 })).toBe(false);
+  });
+
+  test.each([
+    ["a node", { maxStorageBytes: 200_000 }, (index) => index],
+    ["a key", {}, () => "key"],
+  ])("writers that fill %s for ever make room for the next", async (_, limits, keyOf) => {
+    const { nodes, add } = await simulate(1, limits);
+    const forEver = { expirationTime: 1e12 };
+    for (let writer = 0, index = 0; writer < 4; writer++) {
+      const client = await add({ clientMode: true });
+      for (let size = 2 ** 16; size >= 1; size /= 16)
+        while (await client.store(keyOf(++index), new Uint8Array(size), { ...forEver, subkey: index }));
+    }
+    const full = nodes[0].storedBytes;
+    const late = await add({ clientMode: true });
+    const value = "x".repeat(10_000);
+    expect(await late.store("key", value, { ...ttl, subkey: "late" })).toBe(true);
+    expect(await late.getEntries("key")).toContainEqual(expect.objectContaining({ subkey: "late", value }));
+    expect(nodes[0].storedBytes).toBeLessThanOrEqual(limits.maxStorageBytes ?? 3 * 2 ** 20);
+    expect(nodes[0].storedBytes).toBeGreaterThan(full / 2);
   });
 
   test("validators guard what is written, stored and read", async () => {

@@ -1,10 +1,11 @@
 import { fork } from "node:child_process";
-import { getEventListeners, on } from "node:events";
+import { getEventListeners, on, once } from "node:events";
+import { connect, createServer } from "node:net";
 import { join } from "node:path";
 import { setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
 import fc from "fast-check";
-import { describe, expect, onTestFinished, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { Envelope } from "../src/framing/hivemind/messages.js";
 import { Frame, NATIVE_PROTOCOL, uint32 } from "../src/framing/native/frames.js";
 import { FrameReader } from "../src/framing/native/reader.js";
@@ -229,6 +230,75 @@ describe.each(FRAMINGS)("%s framing", (framing) => {
     expect(after.timers).toBeLessThan(before.timers + 10);
     expect(after.heap - before.heap).toBeLessThan(3 * 2 ** 20);
   }, 180_000);
+});
+
+describe("a peer's connections share maxTotalBufferedBytes", () => {
+  const limits = { maxBufferedBytes: 4 * 2 ** 20 };
+  const large = new Uint8Array(3 * 2 ** 20);
+
+  async function crowd(server, frames) {
+    const streams = [];
+    for (let count = 0; count < 2; count++) {
+      const other = await startPeer({ initialPeers: server.addresses });
+      streams.push(await rawStream(other, server, NATIVE_PROTOCOL));
+      streams[count].pause();
+      streams[count].send(Buffer.concat(frames));
+    }
+    return streams;
+  }
+
+  const unfinished = [open(1, "rpc_echo"), frame(Frame.BEGIN, 1, uint32(large.length))];
+  const unread = Array.from({ length: 28 }, (_, id) => [
+    open(id, "rpc_source"),
+    frame(Frame.MESSAGE, id),
+    frame(Frame.END, id),
+  ]).flat();
+
+  test.each([
+    ["input", unfinished],
+    ["small replies", unread],
+  ])("of %s, and small calls go on when it is spent", async (_, frames) => {
+    const rpc_source = () => [new Uint8Array(2 ** 17)];
+    const { server, stub } = await startPair("native", { rpc_source }, limits);
+    const streams = await crowd(server, frames);
+    const full = { code: "UNAVAILABLE", message: expect.stringContaining("maxTotalBufferedBytes") };
+    await eventually(() => expect(stub.rpc_echo(large).then(() => {})).rejects.toMatchObject(full));
+    await expectWorking(stub);
+    for (const stream of streams) stream.abort(new Error("done"));
+    await eventually(async () => expect((await stub.rpc_echo(large)).length).toBe(large.length));
+  });
+});
+
+test("a quiet connection is kept while it answers pings, and dropped once it is cut", async () => {
+  vi.useFakeTimers({ toFake: ["setInterval", "clearInterval"] });
+  onTestFinished(() => vi.useRealTimers());
+  const [server, client] = [await startPeer(), await startPeer()];
+  const sockets = [];
+  const proxy = createServer((near) => {
+    const far = connect(Number(server.addresses[0].split("/")[4]), "127.0.0.1");
+    sockets.push(near, far);
+    for (const socket of sockets) socket.on("error", () => {});
+    near.pipe(far).pipe(near);
+  }).listen(0, "127.0.0.1");
+  await once(proxy, "listening");
+  onTestFinished(() => {
+    for (const socket of sockets) socket.destroy();
+    proxy.close();
+  });
+  await client.connect(`/ip4/127.0.0.1/tcp/${proxy.address().port}/p2p/${server.id}`);
+  const connections = () => [client, server].map((peer) => peer.connectedPeers.length);
+  for (let round = 0; round < 4; round++) {
+    await new Promise((resolve) => setTimeout(resolve, 50));
+    const heard = Promise.all(sockets.map((socket) => once(socket, "data")));
+    vi.advanceTimersByTime(8000);
+    await heard;
+  }
+  expect(connections()).toEqual([1, 1]);
+  for (const socket of sockets) socket.unpipe();
+  await eventually(() => {
+    vi.advanceTimersByTime(4000);
+    expect(connections()).toEqual([0, 0]);
+  });
 });
 
 test("calls over the limit wait their turn, and one that gives up is let go at once", async () => {

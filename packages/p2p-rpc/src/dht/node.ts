@@ -4,16 +4,17 @@ import { clockSkew, clockSkewError, HIVEMIND_SKEW_SECONDS, unavailable } from ".
 import { checkPositive } from "../limits.js";
 import { abortable, throwIfAborted } from "../rpc/cancellation.js";
 import { Contacts } from "./contacts.js";
+import { sizeOf } from "./holdings.js";
 import { compareDistance, type DhtId, dhtId } from "./ids.js";
 import { type Candidate, type LookupResult, lookUp } from "./lookup.js";
 import { peerOwnership, peerSubkey, rsaOwnership } from "./ownership.js";
 import type { FindResult } from "./protocol.js";
 import { type CheckedRecord, RecordSet } from "./record-set.js";
-import { type DhtRecord, fromFindResult, isPlain, PLAIN } from "./records.js";
+import { type DhtRecord, fromFindResult, isPlain, isSameFind, PLAIN } from "./records.js";
 import { repairs } from "./replication.js";
 import type { Contact } from "./routing-table.js";
 import { DhtServicer } from "./servicer.js";
-import { MAX_KEY_BYTES, Storage, sizeOf } from "./storage.js";
+import { MAX_KEY_BYTES, Storage } from "./storage.js";
 import type { DhtEntry, DhtNodeOptions, DhtValue, GetOptions, StoreOptions } from "./types.js";
 import { Validators } from "./validators.js";
 
@@ -256,7 +257,10 @@ export class DhtNode {
     const isDone = () => !latest && !found.isEmpty;
     // One result at a time, so that a signature which all the replicas hold is verified once.
     let merging = Promise.resolve();
+    const merged: FindResult[] = [];
     const merge = async (result: FindResult) => {
+      if (merged.some((other) => isSameFind(other, result))) return;
+      merged.push(result);
       for (const claimed of fromFindResult(key, result)) {
         const record = this.#validators.withOwner(claimed);
         if (!(record.expirationTime > this.#now() && found.displacedBy(record))) continue;

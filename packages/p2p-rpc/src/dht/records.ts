@@ -52,6 +52,12 @@ export function fromFindResult(key: DhtId, { type, value, expirationTime = 0 }: 
   return type === Found.VALUE ? [{ key, subkey: PLAIN, value, expirationTime }] : [];
 }
 
+/** Holders mostly agree to the byte, and a key of many subkeys is slow to unpack. */
+export function isSameFind(a: FindResult, b: FindResult): boolean {
+  if (a.type !== b.type || a.expirationTime !== b.expirationTime) return false;
+  return Boolean(a.value?.length && b.value?.length && Buffer.compare(a.value, b.value) === 0);
+}
+
 export function toFindResult(
   records: readonly DhtRecord[],
 ): Pick<FindResult, "type" | "value" | "expirationTime"> {

@@ -1,3 +1,4 @@
+import { growth, Holdings, type StoredRecord, sizeOf } from "./holdings.js";
 import { type DhtId, mapKey } from "./ids.js";
 import { type CheckedRecord, RecordSet } from "./record-set.js";
 import type { DhtRecord } from "./records.js";
@@ -11,37 +12,33 @@ export interface StorageLimits {
 
 /** A key's records must fit one of hivemind's unary replies. */
 export const MAX_KEY_BYTES = 3 * 2 ** 20;
-const RECORD_OVERHEAD_BYTES = 512;
-
-export function sizeOf(record: DhtRecord): number {
-  return record.subkey.length + record.value.length + RECORD_OVERHEAD_BYTES;
-}
-
-interface StoredRecord extends CheckedRecord {
-  readonly sender: string;
-}
 
 interface Slot {
   readonly set: RecordSet<StoredRecord>;
   bytes: number;
   /** No record here expires before this. */
   earliestExpiry: number;
+  /** Kept once the key has been full, which few ever are. */
+  holdings?: Holdings;
 }
 
-/** The records that this node holds. When it is full it refuses new ones, and never evicts one that is live. */
+/**
+ * The records that this node holds. When it is full, or a key is, a sender that is within its even share
+ * displaces those that are over theirs. So a few writers cannot shut out the rest.
+ */
 export class Storage {
-  readonly #limits: StorageLimits;
+  readonly #maxBytesPerPeer: number;
   readonly #slots = new Map<string, Slot>();
-  readonly #bytesBySender = new Map<string, number>();
-  #bytes = 0;
+  readonly #holdings: Holdings;
   #earliestExpiry = Infinity;
 
-  constructor(limits: StorageLimits) {
-    this.#limits = limits;
+  constructor({ maxStorageBytes, maxBytesPerPeer }: StorageLimits) {
+    this.#maxBytesPerPeer = maxBytesPerPeer;
+    this.#holdings = new Holdings(maxStorageBytes);
   }
 
   get bytes(): number {
-    return this.#bytes;
+    return this.#holdings.bytes;
   }
 
   get(key: DhtId, now: number): CheckedRecord[] {
@@ -58,31 +55,33 @@ export class Storage {
     const { expirationTime } = record;
     if (!(expirationTime > now)) return false;
     const name = mapKey(record.key);
-    const slot = this.#liveSlot(name, now) ?? { set: new RecordSet(), bytes: 0, earliestExpiry: Infinity };
+    const slot: Slot = this.#liveSlot(name, now) ?? {
+      set: new RecordSet(),
+      bytes: 0,
+      earliestExpiry: Infinity,
+    };
     const displaced = slot.set.displacedBy(record);
     if (!displaced) return isSame(slot.set.rivalOf(record), record);
 
-    const growth = (others: StoredRecord[]) =>
-      others.reduce((sum, other) => sum - sizeOf(other), sizeOf(record));
-    const fromSender = displaced.filter((other) => other.sender === sender);
-    if (
-      slot.bytes + growth(displaced) > MAX_KEY_BYTES ||
-      this.#bytes + growth(displaced) > this.#limits.maxStorageBytes ||
-      (this.#bytesBySender.get(sender) ?? 0) + growth(fromSender) > this.#limits.maxBytesPerPeer
-    ) {
-      return false;
-    }
     // Copied, because a view would keep the whole network buffer alive.
     const [key, subkey, value] = [record.key, record.subkey, record.value].map(
       (bytes) => new Uint8Array(bytes),
     );
     const stored = { key, subkey, value, expirationTime, owner: record.owner, sender };
-    for (const other of displaced) this.#count(slot, other, -1);
+    if (slot.bytes + growth(stored, displaced) > MAX_KEY_BYTES)
+      slot.holdings ??= new Holdings(MAX_KEY_BYTES, slot.set.records);
+    const spaces = slot.holdings ? [slot.holdings, this.#holdings] : [this.#holdings];
+    if (this.#holdings.heldWith(stored, displaced) > this.#maxBytesPerPeer) return false;
+    if (!spaces.every((space) => space.admits(stored, displaced))) return false;
+
+    for (const other of displaced) this.#drop(other);
     slot.set.add(stored);
-    this.#count(slot, stored, 1);
+    slot.bytes += sizeOf(stored);
+    for (const space of spaces) space.add(stored);
     slot.earliestExpiry = Math.min(slot.earliestExpiry, expirationTime);
     this.#earliestExpiry = Math.min(this.#earliestExpiry, expirationTime);
     this.#slots.set(name, slot);
+    for (const space of spaces) for (const other of space.surplus()) this.#drop(other);
     return true;
   }
 
@@ -105,23 +104,19 @@ export class Storage {
     for (const record of slot.set.records) {
       if (record.expirationTime > now)
         slot.earliestExpiry = Math.min(slot.earliestExpiry, record.expirationTime);
-      else {
-        slot.set.delete(record);
-        this.#count(slot, record, -1);
-      }
+      else this.#drop(record);
     }
-    if (!slot.set.isEmpty) return slot;
-    this.#slots.delete(name);
-    return undefined;
+    return this.#slots.get(name);
   }
 
-  #count(slot: Slot, record: StoredRecord, sign: 1 | -1): void {
-    const bytes = sign * sizeOf(record);
-    slot.bytes += bytes;
-    this.#bytes += bytes;
-    const total = (this.#bytesBySender.get(record.sender) ?? 0) + bytes;
-    if (total > 0) this.#bytesBySender.set(record.sender, total);
-    else this.#bytesBySender.delete(record.sender);
+  #drop(record: StoredRecord): void {
+    const name = mapKey(record.key);
+    const slot = this.#slots.get(name) as Slot;
+    slot.set.delete(record);
+    slot.bytes -= sizeOf(record);
+    slot.holdings?.delete(record);
+    this.#holdings.delete(record);
+    if (slot.set.isEmpty) this.#slots.delete(name);
   }
 }
 

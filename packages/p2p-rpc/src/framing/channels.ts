@@ -4,7 +4,8 @@ import { unavailable } from "../errors.js";
 import { type Limits, MAX_CONCURRENT_CALLS } from "../limits.js";
 import type { Remote } from "../network/addresses.js";
 import type { Dialer } from "../network/dialer.js";
-import type { Attempt, Budget, Call } from "../rpc/call.js";
+import { type Budget, budgetsWithin } from "../rpc/budget.js";
+import type { Attempt, Call } from "../rpc/call.js";
 import { notServed, type Server } from "../rpc/server.js";
 import type { Method } from "../rpc/types.js";
 import { StreamingCall } from "./hivemind/streaming.js";
@@ -28,7 +29,7 @@ export class Channels {
   readonly #libp2p: Libp2p;
   readonly #dialer: Dialer;
   readonly #server: Server;
-  readonly #limits: Limits;
+  readonly #newBudget: () => Budget;
   readonly #budgets = new WeakMap<Connection, Budget>();
   readonly #negotiations = new WeakMap<Connection, Promise<Session | undefined>>();
   readonly #outbound = new Map<string, Session>();
@@ -41,7 +42,7 @@ export class Channels {
     this.#libp2p = libp2p;
     this.#dialer = dialer;
     this.#server = server;
-    this.#limits = limits;
+    this.#newBudget = budgetsWithin(limits);
   }
 
   async start(): Promise<void> {
@@ -129,7 +130,7 @@ export class Channels {
   }
 
   #budgetOf(connection: Connection): Budget {
-    const budget = this.#budgets.get(connection) ?? { limits: this.#limits, used: 0, unsent: 0 };
+    const budget = this.#budgets.get(connection) ?? this.#newBudget();
     this.#budgets.set(connection, budget);
     return budget;
   }

@@ -1,6 +1,7 @@
 import type { Libp2p } from "@libp2p/interface";
 import { describeCause, JoinError } from "../errors.js";
-import { parsePeerId, type Remote } from "./addresses.js";
+import type { Peer } from "../peer.js";
+import type { Remote } from "./addresses.js";
 import type { Dialer } from "./dialer.js";
 import type { Duty } from "./keeper.js";
 
@@ -35,9 +36,10 @@ export function groupByPeer(remotes: readonly Remote[]): Remote[] {
   return [...groups.values()];
 }
 
-export function redials(dialer: Dialer, remotes: readonly Remote[]): Duty[] {
+export function redials(peer: Peer, dialer: Dialer, remotes: readonly Remote[]): Duty[] {
+  const connected = new Set(peer.connectedPeers);
   return remotes
-    .filter(({ id }) => !dialer.openConnection(parsePeerId(id)))
+    .filter(({ id }) => !connected.has(id))
     .map((remote) => ({ key: `dial ${remote.id}`, run: () => dialer.connect(remote) }));
 }
 

@@ -24,7 +24,7 @@ export class Dialer {
     this.#stopped = peer.signal;
   }
 
-  openConnection(peerId: PeerId): Connection | undefined {
+  #openConnection(peerId: PeerId): Connection | undefined {
     const open = this.#libp2p.getConnections(peerId).filter(({ status }) => status === "open");
     return open.find(({ direct }) => direct) ?? open[0];
   }
@@ -43,7 +43,7 @@ export class Dialer {
   async #connect({ id, addresses, referrer }: Remote): Promise<Connection> {
     const peerId = parsePeerId(id);
     if (peerId.equals(this.#libp2p.peerId)) throw invalidArgument("a peer cannot call itself");
-    const open = this.openConnection(peerId);
+    const open = this.#openConnection(peerId);
     if (open) return open;
     if (addresses?.length)
       return this.#withDeadline((signal) => this.#libp2p.dial([...addresses], { signal }));
@@ -52,7 +52,7 @@ export class Dialer {
     if (!known?.multiaddrs.length) await this.#lookUp(peerId, referrer);
     try {
       return (
-        this.openConnection(peerId) ??
+        this.#openConnection(peerId) ??
         (await this.#withDeadline((signal) => this.#libp2p.dial(peerId, { signal })))
       );
     } catch (error) {
@@ -93,7 +93,7 @@ export class Dialer {
       const { multiaddrs } = await libp2p.peerRouting.findPeer(peerId, { signal, useCache: false });
       await libp2p.peerStore.merge(peerId, { multiaddrs });
     } catch (cause) {
-      if (!this.openConnection(peerId)) throw new Error("no peer knows its address", { cause });
+      if (!this.#openConnection(peerId)) throw new Error("no peer knows its address", { cause });
     }
   }
 

@@ -3,6 +3,7 @@ import type { MessageStream, StreamMuxerFactory } from "@libp2p/interface";
 import { Uint8ArrayList } from "uint8arraylist";
 import { afterPromises } from "../framing/turns.js";
 import { MAX_CONCURRENT_CALLS } from "../limits.js";
+import { dropWhenSilent } from "./heartbeat.js";
 
 /** Bounds what a bulk transfer can put ahead of a small call on the same stream. */
 const MAX_STREAM_WINDOW_BYTES = 4 * 2 ** 20;
@@ -75,6 +76,7 @@ export function multiplexer(): StreamMuxerFactory {
   factory.createStreamMuxer = (connection) => {
     const flush = gatherFrames(connection);
     const muxer = create(connection);
+    dropWhenSilent(connection, muxer);
     // libp2p closes the socket straight after either of these.
     const close = muxer.close.bind(muxer);
     const abort = muxer.abort.bind(muxer);

@@ -31,7 +31,7 @@ export interface NetworkOptions {
 const MAX_CONNECTIONS = 1000;
 const MAX_HANDSHAKES = 256;
 const MAX_RELAYED_PEERS = 256;
-/** kad-dht and the connection monitor both ping, and the monitor drops a connection whose ping is refused. */
+/** Several services may ping at once, and a peer that runs libp2p's monitor hangs up if its ping is refused. */
 const PING_STREAMS = 32;
 /** Identify lists every handle, and a peer whose list is refused is never routed to. The default is 8 KiB. */
 const IDENTIFY = { maxMessageSize: 2 ** 18 };
@@ -63,6 +63,8 @@ export async function createNode(
     transports: [tcp(), guardedWebSockets(options.allowedOrigins ?? []), circuitRelayTransport()],
     connectionEncrypters: encryption.map(encrypter).map(gate),
     streamMuxers: [multiplexer],
+    // The multiplexer has its own.
+    connectionMonitor: { enabled: false },
     connectionManager: {
       maxConnections: MAX_CONNECTIONS,
       maxIncomingPendingConnections: MAX_HANDSHAKES,

@@ -1,14 +1,6 @@
 import { invalidArgument, limitExceeded, PollenError } from "@pollen-ml/core";
-import { type Limits, MESSAGE_OVERHEAD_BYTES } from "../limits.js";
-
-/** The bytes that the calls of one connection hold between them. */
-export interface Budget {
-  readonly limits: Limits;
-  /** Received and not yet read. */
-  used: number;
-  /** Replies that wait for the caller to take them. */
-  unsent: number;
-}
+import { MESSAGE_OVERHEAD_BYTES } from "../limits.js";
+import type { Budget } from "./budget.js";
 
 /** A call that has yet to open. */
 export interface Attempt {
@@ -95,7 +87,7 @@ export abstract class Call {
     if (this.closed) return;
     this.closed = true;
     this.error = error;
-    this.#budget.used -= this.unreadBytes;
+    this.#budget.unread.add(-this.unreadBytes);
     this.unreadBytes = 0;
     this.release();
     this.#wake();
@@ -104,29 +96,30 @@ export abstract class Call {
 
   /** Call before spending memory on a message. Aborts the call and returns false if it may not be received. */
   protected admit(length: number): boolean {
-    const budget = this.#budget;
+    const { unread } = this.#budget;
     const cost = length + MESSAGE_OVERHEAD_BYTES;
-    const refusal = this.#checkSize(length) ?? this.#checkBuffered("unread input", budget.used + cost);
+    const refusal = this.#checkSize(length) ?? unread.refusal(cost);
     if (refusal) {
       this.abort(refusal);
       return false;
     }
-    budget.used += cost;
+    unread.add(cost);
     this.unreadBytes += cost;
     return true;
   }
 
   /** Counts a reply until `releaseReplies`. Throws if the caller asks for much more than it reads. */
   protected holdReply(length: number): void {
-    const budget = this.#budget;
-    const refusal = budget.unsent > 0 && this.#checkBuffered("unsent output", budget.unsent + length);
+    const { unsent, limits } = this.#budget;
+    // A lone reply may be as large as a message.
+    const refusal = unsent.refusal(Math.min(length, limits.maxBufferedBytes));
     if (refusal) throw refusal;
-    budget.unsent += length;
+    unsent.add(length);
     this.#unsentBytes += length;
   }
 
   protected releaseReplies(): void {
-    this.#budget.unsent -= this.#unsentBytes;
+    this.#budget.unsent.add(-this.#unsentBytes);
     this.#unsentBytes = 0;
   }
 
@@ -155,12 +148,6 @@ export abstract class Call {
     return limitExceeded("a message", length, { name: "maxMessageBytes", max, unit: "bytes" });
   }
 
-  #checkBuffered(subject: string, bytes: number): PollenError | undefined {
-    const max = this.#budget.limits.maxBufferedBytes;
-    if (bytes <= max) return undefined;
-    return limitExceeded(subject, bytes, { name: "maxBufferedBytes", max, unit: "bytes" });
-  }
-
   #wake(): void {
     const reader = this.#reader;
     this.#reader = undefined;
@@ -182,7 +169,7 @@ export abstract class Call {
     const message = this.#inbox.shift() as Uint8Array;
     if (!this.closed) {
       const cost = message.length + MESSAGE_OVERHEAD_BYTES;
-      this.#budget.used -= cost;
+      this.#budget.unread.add(-cost);
       this.unreadBytes -= cost;
       if (!this.remoteEnded) this.onRead(cost);
     }

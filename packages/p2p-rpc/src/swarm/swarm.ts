@@ -210,8 +210,9 @@ export class Swarm {
 
   *#duties(): Iterable<Duty> {
     this.#dropStrangers();
-    yield* redials(this.#dialer, this.#contacts());
     const connected = new Set(this.#peer.connectedPeers);
+    const isAnyMissing = Object.keys(this.#membership.state.members).some((id) => !connected.has(id));
+    if (isAnyMissing) yield* redials(this.#peer, this.#dialer, this.#contacts());
     if (this.#membership.needsCertificate) this.#behind.add(this.founderId);
     for (const id of this.#behind) {
       if (connected.has(id)) yield { key: `sync ${id}`, run: () => this.#sync(id) };

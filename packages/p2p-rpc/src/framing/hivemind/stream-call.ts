@@ -3,7 +3,8 @@ import { invalidArgument, messageOf, PollenError } from "@pollen-ml/core";
 import { Uint8ArrayList } from "uint8arraylist";
 import { unavailable } from "../../errors.js";
 import { CALL_WINDOW_BYTES, MESSAGE_OVERHEAD_BYTES } from "../../limits.js";
-import { type Budget, Call } from "../../rpc/call.js";
+import type { Budget } from "../../rpc/budget.js";
+import { Call } from "../../rpc/call.js";
 import { afterPromises, BURST_BYTES } from "../turns.js";
 
 /** How long a finished call waits for the other side to close its half of the stream. */

@@ -3,7 +3,7 @@ import type { Stream } from "@libp2p/interface";
 import { checkLimit, invalidArgument, type Limit, type PollenError } from "@pollen-ml/core";
 import * as varint from "uint8-varint";
 import { decodeError, encodeError, unavailable } from "../../errors.js";
-import type { Budget } from "../../rpc/call.js";
+import type { Budget } from "../../rpc/budget.js";
 import { Envelope } from "./messages.js";
 import { StreamCall } from "./stream-call.js";
 

@@ -1,7 +1,8 @@
 import { invalidArgument, type PollenError } from "@pollen-ml/core";
 import { decodeError, encodeError } from "../../errors.js";
 import { CALL_WINDOW_BYTES, MESSAGE_OVERHEAD_BYTES } from "../../limits.js";
-import { type Budget, Call } from "../../rpc/call.js";
+import type { Budget } from "../../rpc/budget.js";
+import { Call } from "../../rpc/call.js";
 import { allocate, Frame, MAX_PAYLOAD_BYTES, readUint32, uint32 } from "./frames.js";
 import type { FrameWriter } from "./writer.js";
 

@@ -2,7 +2,8 @@ import type { Stream } from "@libp2p/interface";
 import { invalidArgument, limitExceeded, type PollenError } from "@pollen-ml/core";
 import { unavailable } from "../../errors.js";
 import { MAX_CONCURRENT_CALLS } from "../../limits.js";
-import type { Attempt, Budget, Call } from "../../rpc/call.js";
+import type { Budget } from "../../rpc/budget.js";
+import type { Attempt, Call } from "../../rpc/call.js";
 import type { Server } from "../../rpc/server.js";
 import { type CallHost, NativeCall } from "./call.js";
 import { Frame, readUint32, writeUint32 } from "./frames.js";
@@ -39,7 +40,7 @@ export class Session implements CallHost {
     this.#options = options;
     this.serving = options.server !== undefined;
     this.budget = options.budget;
-    this.writer = new FrameWriter(stream);
+    this.writer = new FrameWriter(stream, this.serving ? this.budget.unsent.pool : undefined);
     const reader = new FrameReader((type, id, payload) => this.#receive(type, id, payload));
     const lose = (cause?: unknown) => this.stop(unavailable(`lost the connection to ${remoteId}`, cause));
     stream.addEventListener("message", ({ data }) => {

@@ -1,7 +1,8 @@
 import type { Stream } from "@libp2p/interface";
-import { limitExceeded } from "@pollen-ml/core";
+import { checkLimit, type Limit } from "@pollen-ml/core";
 import { Uint8ArrayList } from "uint8arraylist";
 import { MAX_CONCURRENT_CALLS } from "../../limits.js";
+import { type Pool, RESERVED_BYTES } from "../../rpc/budget.js";
 import { afterPromises, BURST_BYTES } from "../turns.js";
 import { allocate, Frame, HEADER_BYTES, MAX_PAYLOAD_BYTES, uint32, writeUint32 } from "./frames.js";
 
@@ -9,7 +10,11 @@ const SLAB_BYTES = 16 * 1024;
 /** Large messages that are interleaved. The rest wait, so that the reader never holds many half-received. */
 const PARALLEL_TRANSFERS = 4;
 /** Each call waits after one frame, so only a peer that sends calls and never reads gets this far. */
-const MAX_BACKLOG_BYTES = 2 * MAX_CONCURRENT_CALLS * MAX_PAYLOAD_BYTES;
+const BACKLOG_LIMIT: Limit = {
+  name: "BACKLOG_LIMIT",
+  max: 2 * MAX_CONCURRENT_CALLS * MAX_PAYLOAD_BYTES,
+  unit: "bytes",
+};
 
 interface Transfer {
   readonly id: number;
@@ -21,6 +26,9 @@ interface Transfer {
 /** Gathers the frames of one turn of the event loop into one write. Small messages overtake large ones. */
 export class FrameWriter {
   readonly #stream: Stream;
+  readonly #pool: Pool | undefined;
+  /** What the stream has yet to take, as the pool counts it. */
+  #backlog = 0;
   #slab: Uint8Array = new Uint8Array(0);
   #start = 0;
   #end = 0;
@@ -31,8 +39,11 @@ export class FrameWriter {
   #transfers: Transfer[] = [];
   #waiting: (() => void)[] = [];
 
-  constructor(stream: Stream) {
+  /** With a `pool`, the frames that wait in the stream count towards it. */
+  constructor(stream: Stream, pool?: Pool) {
     this.#stream = stream;
+    this.#pool = pool;
+    stream.addEventListener("idle", () => this.#countBacklog(0));
     stream.addEventListener("drain", () => this.#scheduleTurn());
   }
 
@@ -93,10 +104,10 @@ export class FrameWriter {
     if (stream.writeStatus !== "writable" || batch.byteLength === 0) return;
     try {
       stream.send(batch);
-      if (stream.writeBufferLength > MAX_BACKLOG_BYTES) {
-        const limit = { name: "MAX_BACKLOG_BYTES", max: MAX_BACKLOG_BYTES, unit: "bytes" };
-        throw limitExceeded("unsent output", stream.writeBufferLength, limit);
-      }
+      this.#countBacklog(stream.writeBufferLength);
+      checkLimit("unsent output", this.#backlog, BACKLOG_LIMIT);
+      const refusal = this.#backlog > RESERVED_BYTES && this.#pool?.refusal(0);
+      if (refusal) throw refusal;
     } catch (error) {
       stream.abort(error as Error);
     }
@@ -105,6 +116,12 @@ export class FrameWriter {
   stop(): void {
     clearImmediate(this.#turn);
     this.#waiting = [];
+    this.#countBacklog(0);
+  }
+
+  #countBacklog(bytes: number): void {
+    if (this.#pool) this.#pool.used += bytes - this.#backlog;
+    this.#backlog = bytes;
   }
 
   #seal(): void {
