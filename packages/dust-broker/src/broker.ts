@@ -5,7 +5,6 @@ import {
   ConnectionHandler,
   GREETING,
   MAX_OFFERS_PER_PEER,
-  modelId,
   PollenDirectory,
   PollenInference,
   PollenSessions,
@@ -49,7 +48,7 @@ export class DustBroker {
   readonly #desk: Desk;
   readonly #ownLedger: Ledger | undefined;
   readonly #registrations: Registration[] = [];
-  readonly #timer = setInterval(() => void this.#store(), RENEWAL_SECONDS * 1000).unref();
+  readonly #timer = setInterval(() => this.#store("announce"), RENEWAL_SECONDS * 1000).unref();
   #served = new Map<Model, ServedModel>();
   /** The models of the latest `serve`, which may not be on offer yet. */
   #wanted: ReadonlySet<Model> = new Set();
@@ -86,7 +85,7 @@ export class DustBroker {
 
   /** All the models that are served, by id, healthy or not. */
   get models(): Map<string, Model> {
-    return new Map([...this.#served.values()].map(({ offer, model }) => [modelId(offer), model]));
+    return new Map([...this.#served.values()].map(({ id, model }) => [id, model]));
   }
 
   /** Serves these in place of any earlier ones. Resolves once peers can call them. The caller stops them. */
@@ -152,27 +151,27 @@ export class DustBroker {
 
   #publish(): void {
     const healthy = [...this.#served.values()].filter((entry) => entry.healthy);
-    this.offered = new Map(healthy.map((entry) => [modelId(entry.offer), entry]));
+    this.offered = new Map(healthy.map((entry) => [entry.id, entry]));
     const issuedAt = Math.max(Date.now(), this.announcement.issuedAt + 1);
     this.announcement = { issuedAt, offers: healthy.map(({ offer }) => offer) };
     for (const id of this.#peer.connectedPeers) this.#tell(id).catch(() => {});
-    void this.#store();
+    this.#store("update");
   }
 
   async #tell(peerId: string): Promise<void> {
     await PollenDirectory.getStub(this.#peer, peerId).rpc_announce(this.announcement, GREETING);
   }
 
-  #store(): Promise<void> {
+  #store(method: "announce" | "update"): void {
     const infos = [...this.offered.values()].map(({ model }) => model.info);
     const experts =
       this.#options.declareExperts === false ? [] : infos.filter((info) => !expertObstacle(info));
-    this.#storing = this.#announcer
-      .announce(this.announcement.offers, [...new Set(experts.map(expertUid))])
-      .catch((cause) => {
-        if (!this.#stopping && !this.#peer.signal.aborted) this.#report("cannot announce in the DHT", cause);
-      });
-    return this.#storing;
+    const storing = this.#announcer[method](this.announcement.offers, [
+      ...new Set(experts.map(expertUid)),
+    ]).catch((cause) => {
+      if (!this.#stopping && !this.#peer.signal.aborted) this.#report("cannot announce in the DHT", cause);
+    });
+    this.#storing = Promise.all([this.#storing, storing]).then(() => {});
   }
 
   #report(what: string, cause: unknown): void {

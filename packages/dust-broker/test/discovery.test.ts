@@ -48,6 +48,19 @@ test("offers are found through the DHT, and lapse unless they are renewed", asyn
   expect(directory.listings.size).toBe(0);
 });
 
+test("an update stores what is new and withdraws what is gone, and renews nothing", async () => {
+  const { clock, nodes, directory } = await swarm(3);
+  const [added, gone] = ["added", "gone"].map((fingerprint) => ({ ...offer, fingerprint }));
+  const announcer = new Announcer(nodes[0]);
+  const listed = () => directory.refresh().then(() => [...directory.listings.keys()].sort());
+  await announcer.announce([offer, gone]);
+  clock.seconds += OFFER_TTL_SECONDS - 1;
+  await announcer.update([offer, added]);
+  expect(await listed()).toEqual([id, modelId(added)].sort());
+  clock.seconds += 2;
+  expect(await listed()).toEqual([modelId(added)]);
+});
+
 test("an offer counts only if it is signed, well formed and for the model of its key", async () => {
   const { nodes, directory, replicas } = await swarm(5);
   const options = { ttlSeconds: 60, owned: true };

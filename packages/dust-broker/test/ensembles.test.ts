@@ -53,6 +53,22 @@ test("a peer that serves the steps of its own request earns nothing, and spends 
   expect([earned, spentFar()]).toEqual([[], 0]);
 });
 
+test("ensembles on two nodes that name each other fail the request at once", async () => {
+  const holders = [{}, {}];
+  const ensembles = holders.map(twice);
+  const first = await startBroker([ensembles[0]]);
+  const nodes = [first, await startBroker([ensembles[1]], first)];
+  for (const [index, { peer, dht }] of nodes.entries()) {
+    const client = await SwarmClient.start(peer, dht);
+    onTestFinished(() => client.stop());
+    holders[index].step = await replicated(client, "twice");
+  }
+  await expect(ensembles[0].infer({ inputs: row(1) })).rejects.toMatchObject({
+    code: "FAILED_PRECONDITION",
+    message: expect.stringContaining("MAX_HOPS"),
+  });
+});
+
 test("ensembles are replicas for as long as their steps are", async () => {
   const holders = [{ step: scaler("step", 2) }, { step: scaler("step", 2) }];
   const ensembles = holders.map(twice);

@@ -55,10 +55,13 @@ test("a different model does not take the name of a local one that is unloaded",
   expect(names(client)).toEqual([expect.stringMatching(/^net@/)]);
 });
 
-test("a request that comes while the only copy is reloaded waits for its successor", async () => {
+test.each([
+  ["Pollen's", (client) => replicated(client, "double")],
+  ["hivemind's", (client) => client.expert("double.1")],
+])("a request through %s door waits for the successor of a model that is reloaded", async (_, find) => {
   const old = scaler("double", 2);
   const server = await startBroker([old]);
-  const model = await replicated((await startClient(server)).client, "double");
+  const model = await find((await startClient(server)).client);
   const digest = Promise.withResolvers();
   const arrival = vi.spyOn(server.broker, "replacement");
   void server.broker.serve([scaler("double", 2, { fingerprint: () => digest.promise })]);

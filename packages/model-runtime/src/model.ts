@@ -72,6 +72,8 @@ export interface InferRequest {
   readonly caller?: string;
   /** The request has been routed and must run here, so nothing is forwarded in a loop. */
   readonly placed?: boolean;
+  /** The peers that it has passed through. A model that calls others hands it on, which ends any circle. */
+  readonly hops?: number;
   readonly trace?: TraceContext;
   readonly signal?: AbortSignal;
 }

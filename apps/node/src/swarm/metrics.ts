@@ -59,11 +59,20 @@ const SERIES: Readonly<Record<string, Series>> = {
 
 /** Read at each scrape, so requests pay nothing. */
 export function addSwarmMetrics(registry: Registry, report: () => SwarmReport): void {
+  // A scrape collects all the series in one turn, so they share one report.
+  let shared: SwarmReport | undefined;
+  const latest = (): SwarmReport => {
+    queueMicrotask(() => {
+      shared = undefined;
+    });
+    shared ??= report();
+    return shared;
+  };
   for (const [name, { help, labelNames, read }] of Object.entries(SERIES)) {
     const Metric = name.endsWith("_total") ? Counter : Gauge;
     const collect = () => {
       metric.reset();
-      for (const [labels, value] of read(report())) metric.inc(labels, value);
+      for (const [labels, value] of read(latest())) metric.inc(labels, value);
     };
     const metric: Counter | Gauge = new Metric({ name, help, labelNames, registers: [registry], collect });
   }

@@ -33,8 +33,10 @@ function describePeers(peer: Peer, models: readonly SwarmModelStatus[]): PeerSta
   const serving = new Map<string, { banned: boolean; models: string[] }>();
   for (const { name, replicas } of models) {
     for (const { peerId, local, banned } of replicas) {
-      if (!local)
-        serving.set(peerId, { banned, models: [...new Set([...(serving.get(peerId)?.models ?? []), name])] });
+      if (local) continue;
+      const entry = serving.get(peerId) ?? { banned, models: [] };
+      serving.set(peerId, entry);
+      if (!entry.models.includes(name)) entry.models.push(name);
     }
   }
   const members = peer.swarm?.members() ?? openPeers(peer, [...serving.keys()]);

@@ -1,4 +1,5 @@
 import { createHmac, randomBytes } from "node:crypto";
+import { PollenError } from "@pollen-ml/core";
 import { noBackward, withCharge, withoutBid } from "@pollen-ml/dust-client";
 import type { InferRequest, InferResponse, SequenceStep, Tensors } from "@pollen-ml/model-runtime";
 import type { CallContext } from "@pollen-ml/p2p-rpc";
@@ -9,6 +10,8 @@ export type Caller = Pick<CallContext, "remoteId" | "signal">;
 
 /** Keeps a caller at this node's own ports from working out the id of a peer's sequence. */
 const SEQUENCE_SECRET = randomBytes(32);
+/** Ensembles on different nodes may name each other, and neither node can see that. */
+const MAX_HOPS = 8;
 
 /** Runs peers' requests for every door: holds the bid, queues the work, and charges when it is done. */
 export class Desk {
@@ -85,8 +88,14 @@ async function charge(hold: Hold, response: InferResponse, { signal }: Caller): 
 }
 
 function admitted(request: InferRequest, { remoteId, signal }: Caller, hold: Hold | undefined): InferRequest {
+  const hops = (request.hops ?? 0) + 1;
+  if (hops > MAX_HOPS) {
+    const message = `the request has passed through ${MAX_HOPS} peers (MAX_HOPS); do ensembles name each other?`;
+    throw new PollenError("FAILED_PRECONDITION", message);
+  }
   return {
     ...request,
+    hops,
     parameters: withoutBid(request.parameters),
     sequence: request.sequence && ownSequence(request.sequence, remoteId),
     bid: hold?.amount,

@@ -53,6 +53,12 @@ export function expertServicer(
     request: ExpertRequest,
     context: CallContext,
   ): Promise<ExpertResponse> {
+    const bid = readBid(request.metadata);
+    const { id } = find(request.uid);
+    const tensors = await Promise.all(request.tensors.map((message) => deserializeTensorAsync(message)));
+    const replacement = shelf.replacement(id);
+    if (replacement) await replacement;
+    // The model may have been reloaded meanwhile.
     const served = find(request.uid);
     const { info } = served.model;
     const inputs = expertInputs(info);
@@ -61,8 +67,6 @@ export function expertServicer(
       throw invalidArgument(
         `${direction} of '${request.uid}' takes ${count} tensors, got ${request.tensors.length}`,
       );
-    const bid = readBid(request.metadata);
-    const tensors = await Promise.all(request.tensors.map((message) => deserializeTensorAsync(message)));
 
     const asked = { inputs: named(inputs, tensors.slice(0, inputs.length)), bid };
     const gradients =

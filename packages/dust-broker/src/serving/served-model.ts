@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { toPollenError } from "@pollen-ml/core";
-import type { Offer } from "@pollen-ml/dust-client";
+import { modelId, type Offer } from "@pollen-ml/dust-client";
 import { byteLength, type InferRequest, type Model } from "@pollen-ml/model-runtime";
 
 /** A model's fingerprint, and the parts that it had when that was taken. */
@@ -19,6 +19,7 @@ const MAX_CANARY_BYTES = 2 ** 20;
 export class ServedModel {
   readonly model: Model;
   readonly offer: Offer;
+  readonly id: string;
   healthy = true;
   readonly #parts: Model["parts"];
   readonly #onHealthChange: () => void;
@@ -32,6 +33,7 @@ export class ServedModel {
     this.model = model;
     // What cannot be shown to be the same as another model is taken to differ from all.
     this.offer = { fingerprint: fingerprint ?? randomUUID(), info: JSON.stringify(model.info) };
+    this.id = modelId(this.offer);
     this.#parts = fingerprint === undefined ? undefined : parts;
     this.#onHealthChange = onHealthChange;
   }

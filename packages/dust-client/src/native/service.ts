@@ -47,14 +47,25 @@ function readSequence(value: unknown): SequenceStep | undefined {
 // Fields go by position. Add new ones at the end: an older reader ignores them.
 const call: Codec<InferCall> = {
   encode({ model, request, gradients }) {
-    const { inputs, outputs, id, parameters, priority, timeoutMicros, sequence, bid, trace } = request;
+    const { inputs, outputs, id, parameters, priority, timeoutMicros, sequence, bid, trace, hops } = request;
     const step = sequence && [sequence.id, sequence.start, sequence.end];
-    const fields = [model, outputs, id, parameters, priority, timeoutMicros, step, bid, trace?.traceparent];
+    const fields = [
+      model,
+      outputs,
+      id,
+      parameters,
+      priority,
+      timeoutMicros,
+      step,
+      bid,
+      trace?.traceparent,
+      hops,
+    ];
     return encodePacket({ fields, groups: gradients ? [inputs, gradients] : [inputs] });
   },
   decode(bytes) {
     const { fields, groups } = decodePacket(bytes);
-    const [model, outputs, id, parameters, priority, timeoutMicros, step, bid, traceparent] = fields;
+    const [model, outputs, id, parameters, priority, timeoutMicros, step, bid, traceparent, hops] = fields;
     const request = {
       inputs: groups[0] ?? {},
       outputs: outputs ? list(outputs).map(String) : undefined,
@@ -65,6 +76,7 @@ const call: Codec<InferCall> = {
       sequence: readSequence(step),
       bid: bid === null || bid === undefined ? undefined : parseBid(bid),
       trace: typeof traceparent === "string" ? { traceparent } : undefined,
+      hops: optional<number>(hops, "number"),
     };
     return { model: String(model), request, gradients: groups[1] };
   },

@@ -234,10 +234,23 @@ function stepRequest(
     const spec = info.inputs.find(({ name }) => name === own);
     inputs[own] = spec ? fitBatchAxis(tensor, spec) : tensor;
   }
-  const { id, parameters, priority, timeoutMicros, sequence, caller, trace, signal } = request;
+  const { id, parameters, priority, timeoutMicros, sequence, caller, hops, trace, signal } = request;
   const outputs = step.outputNames;
   const bid = request.bid ? request.bid / stepCount : undefined;
-  return { inputs, outputs, id, parameters, priority, timeoutMicros, sequence, bid, caller, trace, signal };
+  return {
+    inputs,
+    outputs,
+    id,
+    parameters,
+    priority,
+    timeoutMicros,
+    sequence,
+    bid,
+    caller,
+    hops,
+    trace,
+    signal,
+  };
 }
 
 function collect(step: PlannedStep, outputs: InferResponse["outputs"], flow: Flow): Flow {
