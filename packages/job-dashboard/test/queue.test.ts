@@ -1,6 +1,9 @@
 import { rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
+import fc from "fast-check";
 import { expect, it } from "vitest";
+import { JobQueue } from "../src/jobs/queue.js";
+import { ResourcePool } from "../src/jobs/resource-pool.js";
 import { contentOf, eventually, gate, openManager, scratch } from "./harness.js";
 
 const priority = (value) => ({ metadata: { "pollen.priority": `${value}` } });
@@ -24,6 +27,28 @@ it("starts jobs by priority, then by age, and never one that was stopped", async
   open();
   await manager.waitUntilFinished("low");
   expect(contentOf(order)).toBe("high\na\nb\nlow\n");
+});
+
+it("keeps that order among jobs of any size, in whatever order they come and go", () => {
+  const entry = fc.record({ priority: fc.nat(3), CPU: fc.integer({ min: 1, max: 4 }), leaves: fc.boolean() });
+  fc.assert(
+    fc.property(fc.array(entry, { size: "medium" }), (entries) => {
+      const queue = new JobQueue(new ResourcePool({ amounts: { CPU: 4 }, gpus: [] }));
+      const jobs = entries.map(({ priority, CPU, leaves }, sequence) => ({
+        sequence,
+        leaves,
+        spec: { policy: { priority }, reserves: { CPU } },
+      }));
+      for (const job of jobs.toReversed()) queue.add(job);
+      for (const job of [...jobs, ...jobs]) if (job.leaves) queue.remove(job);
+      const staying = jobs.filter(({ leaves }) => !leaves);
+      for (const job of staying.sort((a, b) => b.spec.policy.priority - a.spec.policy.priority)) {
+        expect(queue.next()).toBe(job);
+        queue.remove(job);
+      }
+      expect(queue.next()).toBeUndefined();
+    }),
+  );
 });
 
 it.each([

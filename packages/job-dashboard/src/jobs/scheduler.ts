@@ -11,7 +11,7 @@ import { processes } from "../supervisor/process-table.js";
 import { runAt } from "../timers.js";
 import { addEvent, type Job, type Run } from "./job.js";
 import { retryDelayMs } from "./policy.js";
-import { JobQueue } from "./queue.js";
+import { byTurn, JobQueue } from "./queue.js";
 import { ResourcePool } from "./resource-pool.js";
 import { failed, judge, STOPPED, type Verdict } from "./verdict.js";
 
@@ -56,7 +56,8 @@ export class Scheduler {
 
   /** Takes jobs that were accepted before. One that a restart left too little for waits outside the queue. */
   admit(jobs: readonly Job[]): void {
-    for (const job of jobs) {
+    // In order, each goes to the end of its lane and moves no other.
+    for (const job of jobs.toSorted(byTurn)) {
       if (job.run) {
         addEvent(job, "Picked up again after a restart");
         this.#follow(job, job.run, true);
@@ -119,7 +120,6 @@ export class Scheduler {
 
   /** Every change of the queue or the pool ends here. */
   #dispatch(): void {
-    this.#queue.forgetReasons();
     clearTimeout(this.#stall?.timer);
     this.#stall = undefined;
     while (!this.#closing.signal.aborted && this.#running.size < this.#options.maxRunning) {
