@@ -125,6 +125,32 @@ describe("rows", () => {
     expect(await index.search("31m")).toEqual({ rows: [], truncated: false });
     expect((await index.search("x")).truncated).toBe(true);
   });
+
+  it("are found where decoding every row would find them", async () => {
+    const colours = ["\x1b[1;31m", "\x1b[0m", "\x1b[?25l", "\x1b(B"];
+    const letters = [..."aAéÉσςΣ.(語😀"];
+    const row = fc.array(fc.constantFrom(...letters, ...colours));
+    const query = fc.string({ unit: fc.constantFrom(...letters), minLength: 1, maxLength: 2 });
+    await fc.assert(
+      fc.asyncProperty(fc.array(row, { minLength: 1 }), query, async (rows, wanted) => {
+        const { write, index } = openLog();
+        write(rows.map((parts) => parts.join("")).join("\n"));
+        const has = (parts) =>
+          parts
+            .filter((part) => !colours.includes(part))
+            .join("")
+            .toUpperCase()
+            .includes(wanted.toUpperCase());
+        expect((await index.search(wanted)).rows).toEqual([...rows.keys()].filter((at) => has(rows[at])));
+      }),
+    );
+  });
+
+  it("are searched for the longest text that the route takes", async () => {
+    const { write, index } = openLog();
+    write(`${"Я".repeat(999)}\n${"Я".repeat(1000)}`);
+    expect((await index.search("я".repeat(1000))).rows).toEqual([1]);
+  });
 });
 
 describe("a job's log", () => {

@@ -1,6 +1,6 @@
-import { stripVTControlCharacters } from "node:util";
 import type { LogMatches, LogRows } from "../api.js";
 import type { LogReader } from "./reader.js";
+import { LogSearch } from "./search.js";
 
 /** A longer line is cut into several rows, which bounds the size of a page. */
 export const MAX_ROW_BYTES = 4096;
@@ -25,6 +25,8 @@ function rowEnd(text: string, start: number, nextNewline: number): number {
 interface Block {
   readonly offset: number;
   readonly bytes: Buffer;
+  /** The same, with a character per byte. */
+  readonly text: string;
   readonly ends: number[];
   /** Its one row has no end yet. */
   readonly partial: boolean;
@@ -48,11 +50,12 @@ async function* blocks(log: LogReader, start: number, end: number): AsyncGenerat
       position = next;
       if (newline >= 0 && newline < position) newline = text.indexOf("\n", position);
     }
-    yield { offset, bytes, ends, partial: false };
+    yield { offset, bytes, text, ends, partial: false };
     rest = bytes.subarray(position);
     offset += position;
   }
-  if (rest.length > 0) yield { offset, bytes: rest, ends: [rest.length], partial: true };
+  if (rest.length > 0)
+    yield { offset, bytes: rest, text: rest.toString("latin1"), ends: [rest.length], partial: true };
 }
 
 function rowText({ bytes, ends }: Block, index: number): string {
@@ -92,22 +95,20 @@ export class RowIndex {
     return { start, end, firstRow, endRow, from: first, rows };
   }
 
-  /** The rows that contain `query`, in any letter case and whatever colours split it. */
   async search(query: string, signal?: AbortSignal): Promise<LogMatches> {
     const { marks, end } = await this.#update();
-    const wanted = query.toLowerCase();
-    const contains = (text: string) =>
-      (text.includes("\x1b") ? stripVTControlCharacters(text) : text).toLowerCase().includes(wanted);
+    const search = new LogSearch(query);
     const rows: number[] = [];
     let { row } = marks[0];
     for await (const block of blocks(this.#log, marks[0].offset, end)) {
       signal?.throwIfAborted();
-      if (contains(block.bytes.toString())) {
-        for (let index = 0; index < block.ends.length; index++) {
-          if (!contains(rowText(block, index))) continue;
-          if (rows.length === MAX_MATCHES) return { rows, truncated: true };
-          rows.push(row + index);
-        }
+      let candidate = search.nextCandidate(block.text, 0);
+      for (let index = 0; candidate >= 0 && index < block.ends.length; index++) {
+        if (candidate >= block.ends[index]) continue;
+        candidate = search.nextCandidate(block.text, block.ends[index]);
+        if (!search.matches(rowText(block, index))) continue;
+        if (rows.length === MAX_MATCHES) return { rows, truncated: true };
+        rows.push(row + index);
       }
       row += block.ends.length;
     }
