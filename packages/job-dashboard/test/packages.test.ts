@@ -1,11 +1,22 @@
 import { execFileSync } from "node:child_process";
-import { chmodSync, existsSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
+import { randomBytes } from "node:crypto";
+import {
+  chmodSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  symlinkSync,
+} from "node:fs";
 import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { gzipSync } from "node:zlib";
 import tar from "tar-stream";
 import { describe, expect, it } from "vitest";
 import { projectFiles } from "../src/client/project-files.js";
+import { writeZip } from "../src/client/zip.js";
 import { BuildCache } from "../src/executors/local/build-cache.js";
 import { eventually, openManager, openServer, scratch, withoutBanner, zip } from "./harness.js";
 
@@ -59,7 +70,7 @@ describe("an uploaded folder", () => {
   });
 
   it("leaves out excludes, environments and link loops", async () => {
-    const folder = scratch({ a: "", "data/big": "", ".venv/x": "", ".rayignore": "/b", b: "" });
+    const folder = scratch({ a: "", "data/big": "", ".venv/x": "", ".rayignore": "/c\r/b", b: "" });
     symlinkSync(folder, join(folder, "loop"));
     symlinkSync("/nowhere", join(folder, "dangling"));
     expect(await names(folder, ["data"])).toEqual([".rayignore", "a"]);
@@ -85,6 +96,30 @@ describe("an uploaded folder", () => {
     }
     expect(new Set(uploads)).toEqual(new Set([0]));
     expect(readdirSync(manager.packages.folder)).toHaveLength(2);
+  });
+
+  it("arrives whole, with files of every size, whether or not they shrink", async () => {
+    const { client, manager } = await openServer();
+    const small = Array.from({ length: 200 }, (_, index) => [`${index % 3}/${index}`, "é".repeat(index)]);
+    const large = { weights: randomBytes(3e6), "data.csv": "1,2,3\n".repeat(2e6) };
+    const working_dir = scratch({ ...Object.fromEntries(small), ...large });
+    mkdirSync(join(working_dir, "empty"));
+    const id = await client.submitJob({
+      entrypoint: `diff -r . ${working_dir}`,
+      runtimeEnv: { working_dir },
+    });
+    expect(await client.waitUntilFinished(id)).toMatchObject({ status: "SUCCEEDED" });
+    const [name] = readdirSync(manager.packages.folder);
+    expect(statSync(join(manager.packages.folder, name)).size).toBeLessThan(4e6);
+  });
+
+  it("fails to pack when a file has gone", async () => {
+    const folder = scratch({ a: "a", b: "b".repeat(1e6) });
+    const files = await projectFiles(folder);
+    for (const name of ["b", "a"]) {
+      rmSync(join(folder, name));
+      await expect(writeZip(join(scratch(), "a.zip"), files)).rejects.toThrow(join(folder, name));
+    }
   });
 
   it("names its largest files when it is too large", async () => {
@@ -154,15 +189,19 @@ describe("an archive", () => {
     expect(readdirSync(openManager({ dataDirectory }).manager.packages.folder)).toEqual(["b.zip"]);
   });
 
-  it("cannot expand past the size that it claims", async () => {
-    const { manager, run, dataDirectory } = openManager();
-    await manager.packages.put("a.zip", [claimingSize(await zip({ a: Buffer.alloc(2e7) }), 10)]);
+  it.each([
+    [1000, 10],
+    [2e7, 10],
+    [2e7, 1e6],
+  ])("with a file of %i bytes cannot expand past the %i that it claims", async (bytes, claimed) => {
+    const { manager, run } = openManager();
+    await manager.packages.put("a.zip", [claimingSize(await zip({ a: Buffer.alloc(bytes) }), claimed)]);
     const job = await run("true", { runtime_env: { working_dir: "gcs://a.zip" } });
     expect(job).toMatchObject({
       error_type: "RUNTIME_ENV_SETUP_FAILURE",
-      message: expect.stringMatching(/too many bytes/),
+      message: expect.stringMatching(/'a' cannot be unpacked: .* bytes/),
     });
-    expect(readdirSync(join(dataDirectory, "environments"))).toEqual([]);
+    expect(readdirSync(manager.log(job.id).folder)).toEqual(["outputs"]);
   });
 });
 

@@ -1,8 +1,7 @@
-import { existsSync } from "node:fs";
-import { readdir, readFile, realpath, stat } from "node:fs/promises";
-import { dirname, join, relative, sep } from "node:path";
+import { existsSync, readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
+import { dirname, join, sep } from "node:path";
 import ignore, { type Ignore } from "ignore";
-import { ignoreMissing } from "../store/folders.js";
+import { shareTurn } from "../small-files.js";
 
 /** What Ray leaves out too. */
 const ALWAYS_EXCLUDED = [".git", ".venv", "venv", "__pycache__"];
@@ -21,17 +20,17 @@ interface Rules {
   readonly patterns: Ignore;
 }
 
-const patternsOf = (lines: string | string[]) =>
-  ignore({ ignorecase: false, allowRelativePaths: true }).add(lines);
-const nameIn = (folder: string, path: string) => relative(folder, path).replaceAll(sep, "/");
+const patternsOf = (lines: string[]) => ignore({ ignorecase: false, allowRelativePaths: true }).add(lines);
+const nameIn = (folder: string, path: string) =>
+  path.slice(folder.length).replaceAll(sep, "/").replace(/^\//, "");
 
-async function rulesIn(folder: string): Promise<Rules[]> {
-  const files = await Promise.all(
-    IGNORE_FILES.map((name) => readFile(join(folder, name)).catch(ignoreMissing)),
-  );
-  return files.flatMap((file) =>
-    file ? { folder, patterns: patternsOf(new TextDecoder().decode(file)) } : [],
-  );
+function rulesIn(folder: string): Rules[] {
+  return IGNORE_FILES.map((name) => join(folder, name))
+    .filter(existsSync)
+    .map((path) => ({
+      folder,
+      patterns: patternsOf(new TextDecoder().decode(readFileSync(path)).split(/[\r\n]/)),
+    }));
 }
 
 /** As in git, the last rule that speaks of a path decides. */
@@ -44,12 +43,12 @@ function isIgnored(rules: readonly Rules[], path: string, isFolder: boolean): bo
 }
 
 /** The rules from the top of the repository down to `root`, unless they would leave out `root` itself. */
-async function inheritedRules(root: string): Promise<Rules[]> {
+function inheritedRules(root: string): Rules[] {
   const rules: Rules[] = [];
   for (let folder = root; !existsSync(join(folder, ".git")); ) {
     if (folder === dirname(folder)) return [];
     folder = dirname(folder);
-    rules.unshift(...(await rulesIn(folder)));
+    rules.unshift(...rulesIn(folder));
   }
   return rules.filter((inherited) => !isIgnored([inherited], root, true));
 }
@@ -59,21 +58,22 @@ export async function projectFiles(
   project: string,
   excludes: readonly string[] = [],
 ): Promise<ProjectFile[]> {
-  const root = await realpath(project);
+  const root = realpathSync.native(project);
   const excluded: Rules = { folder: root, patterns: patternsOf([...ALWAYS_EXCLUDED, ...excludes]) };
   const files: ProjectFile[] = [];
 
   async function walk(folder: string, outerRules: Rules[], ancestors: string[]): Promise<void> {
-    const real = await realpath(folder);
+    const real = realpathSync.native(folder);
     if (ancestors.includes(real)) return;
-    const rules = [...outerRules, ...(await rulesIn(folder))];
-    const names = (await readdir(folder)).sort();
+    const rules = [...outerRules, ...rulesIn(folder)];
+    const names = readdirSync(folder).sort();
     if (names.length === 0 && folder !== root) {
       files.push({ path: folder, name: `${nameIn(root, folder)}/`, bytes: 0, executable: false });
     }
     for (const name of names) {
       const path = join(folder, name);
-      const entry = await stat(path).catch(ignoreMissing);
+      await shareTurn();
+      const entry = statSync(path, { throwIfNoEntry: false });
       if (!entry || isIgnored([...rules, excluded], path, entry.isDirectory())) continue;
       if (entry.isDirectory()) await walk(path, rules, [...ancestors, real]);
       if (entry.isFile())
@@ -81,6 +81,6 @@ export async function projectFiles(
     }
   }
 
-  await walk(root, await inheritedRules(root), []);
+  await walk(root, inheritedRules(root), []);
   return files;
 }

@@ -1,13 +1,13 @@
 import { createHash } from "node:crypto";
-import { createReadStream, createWriteStream } from "node:fs";
+import { createReadStream, readFileSync } from "node:fs";
 import { mkdtemp, rm, stat } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { basename, join, resolve } from "node:path";
 import { Readable } from "node:stream";
-import { pipeline } from "node:stream/promises";
 import { invalidArgument, type Limit, limitExceeded, PollenError } from "@pollen-ml/core";
 import type { RuntimeEnv } from "../api.js";
 import { PACKAGE_SCHEME } from "../packages/uri.js";
+import { SMALL_FILE_BYTES, STREAM_CHUNK_BYTES, shareTurn } from "../small-files.js";
 import { ignoreMissing } from "../store/folders.js";
 import type { CallOptions, Connection } from "./connection.js";
 import { type ProjectFile, projectFiles } from "./project-files.js";
@@ -31,7 +31,12 @@ export async function uploadRuntimeEnv(
     if (!entry.isDirectory()) return uploadArchive(connection, path, options);
     // A module's folder is itself what Python imports.
     const prefix = key === "py_modules" ? `${basename(resolve(path))}/` : "";
-    return uploadFolder(connection, await projectFiles(path, runtimeEnv.excludes), prefix, options);
+    const files = await projectFiles(path, runtimeEnv.excludes);
+    return uploadFolder(
+      connection,
+      files.map((file) => ({ ...file, name: prefix + file.name })),
+      options,
+    );
   };
   const uploaded = { ...runtimeEnv };
   if (runtimeEnv.working_dir) uploaded.working_dir = await upload("working_dir", runtimeEnv.working_dir);
@@ -41,15 +46,17 @@ export async function uploadRuntimeEnv(
   return uploaded;
 }
 
-async function packageName(
-  files: readonly ProjectFile[],
-  prefix: string,
-  signal?: AbortSignal,
-): Promise<string> {
+const readLarge = (path: string, signal?: AbortSignal) =>
+  createReadStream(path, { signal, highWaterMark: STREAM_CHUNK_BYTES });
+
+async function packageName(files: readonly ProjectFile[], signal?: AbortSignal): Promise<string> {
   const hash = createHash("sha256");
   for (const { path, name, bytes, executable } of files) {
-    hash.update(JSON.stringify([prefix + name, bytes, executable]));
-    if (bytes > 0) for await (const chunk of createReadStream(path, { signal })) hash.update(chunk);
+    await shareTurn();
+    signal?.throwIfAborted();
+    hash.update(JSON.stringify([name, bytes, executable]));
+    if (bytes > SMALL_FILE_BYTES) for await (const chunk of readLarge(path, signal)) hash.update(chunk);
+    else if (bytes > 0) hash.update(readFileSync(path));
   }
   return `_ray_pkg_${hash.digest("hex").slice(0, 32)}`;
 }
@@ -61,7 +68,7 @@ async function uploadArchive(connection: Connection, path: string, options: Uplo
   // pip reads a wheel's version from its name. A rebuilt wheel keeps that name, so it is always sent.
   const isWheel = extension === ".whl";
   const file = { path, name: "", bytes: (await stat(path)).size, executable: false };
-  const name = isWheel ? basename(path) : (await packageName([file], "", options.signal)) + extension;
+  const name = isWheel ? basename(path) : (await packageName([file], options.signal)) + extension;
   if (isWheel || !(await hasPackage(connection, name, options)))
     await putPackage(connection, name, path, options);
   return PACKAGE_SCHEME + name;
@@ -70,26 +77,17 @@ async function uploadArchive(connection: Connection, path: string, options: Uplo
 async function uploadFolder(
   connection: Connection,
   files: readonly ProjectFile[],
-  prefix: string,
   options: UploadOptions,
 ): Promise<string> {
   const bytes = files.reduce((sum, file) => sum + file.bytes, 0);
   if (bytes > FOLDER_LIMIT.max) throw withLargest(limitExceeded("the folder", bytes, FOLDER_LIMIT), files);
-  const name = `${await packageName(files, prefix, options.signal)}.zip`;
+  const name = `${await packageName(files, options.signal)}.zip`;
   if (await hasPackage(connection, name, options)) return PACKAGE_SCHEME + name;
 
-  const { ZipFile } = await import("yazl");
+  const { writeZip } = await import("./zip.js");
   const scratch = await mkdtemp(join(tmpdir(), "pollen-upload-"));
   try {
-    const zip = new ZipFile();
-    const output = zip.outputStream as Readable;
-    zip.on("error", (error) => output.destroy(error));
-    for (const { path, name } of files) {
-      if (name.endsWith("/")) zip.addEmptyDirectory(prefix + name);
-      else zip.addFile(path, prefix + name, { compressionLevel: 1 });
-    }
-    zip.end();
-    await pipeline(output, createWriteStream(join(scratch, name)), { signal: options.signal });
+    await writeZip(join(scratch, name), files, options.signal);
     await putPackage(connection, name, join(scratch, name), options);
     return PACKAGE_SCHEME + name;
   } catch (error) {
@@ -130,7 +128,7 @@ export async function putPackage(
   const { size: bytes } = await stat(path);
   async function* counted() {
     let sent = 0;
-    for await (const chunk of createReadStream(path)) {
+    for await (const chunk of readLarge(path)) {
       yield chunk;
       sent += chunk.length;
       onProgress?.(sent, bytes);

@@ -1,7 +1,9 @@
+import { statSync } from "node:fs";
 import { lstat, opendir, realpath, stat } from "node:fs/promises";
 import { join, sep } from "node:path";
 import { PollenError } from "@pollen-ml/core";
 import type { OutputFile, OutputListing, TensorPreview } from "../api.js";
+import { shareTurn } from "../small-files.js";
 import { ignoreMissing } from "../store/folders.js";
 import { previewTensors } from "./tensor-preview.js";
 
@@ -20,12 +22,14 @@ export class JobOutputs {
     const folders = (await this.#root()) ? [""] : [];
     let seen = 0;
     walk: for (const parent of folders) {
-      for await (const entry of (await opendir(join(this.folder, parent)).catch(ignoreMissing)) ?? []) {
+      const entries = await opendir(join(this.folder, parent), { bufferSize: 1024 }).catch(ignoreMissing);
+      for await (const entry of entries ?? []) {
+        await shareTurn();
         if (++seen > MAX_LISTED_ENTRIES) break walk;
         const path = join(parent, entry.name);
         if (entry.isDirectory()) folders.push(path);
         const isShown = entry.isFile() || (entry.isSymbolicLink() && (await this.#resolve(path)));
-        const file = isShown && (await stat(join(this.folder, path)).catch(ignoreMissing));
+        const file = isShown && statSync(join(this.folder, path), { throwIfNoEntry: false });
         if (file) files.push({ path, bytes: file.size, modified: Math.round(file.mtimeMs) });
       }
     }

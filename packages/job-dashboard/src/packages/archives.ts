@@ -1,9 +1,10 @@
 import { hash } from "node:crypto";
-import { createReadStream, createWriteStream } from "node:fs";
-import { mkdir, stat, utimes } from "node:fs/promises";
+import { mkdirSync, utimesSync, writeFileSync } from "node:fs";
+import { stat, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { pipeline } from "node:stream/promises";
 import { checkLimit, invalidArgument, type Limit, messageOf, PollenError } from "@pollen-ml/core";
+import { shareTurn } from "../small-files.js";
+import { type Entry, entriesOf } from "./entries.js";
 
 /** Every unpacked file gets this time, so a file that has it is one that no job has changed. */
 export const UNPACKED_AT = new Date("2000-01-01T00:00:00Z");
@@ -16,54 +17,6 @@ const MIB = 2 ** 20;
 function unpackedLimit(packedBytes: number): Limit {
   const max = Math.min(8192 * MIB, Math.max(512 * MIB, 100 * packedBytes));
   return { name: "unpacked size of a package", max, unit: "bytes" };
-}
-
-interface Entry {
-  readonly name: string;
-  readonly kind: "file" | "folder" | "other";
-  readonly bytes: number;
-  readonly executable: boolean;
-  /** Never yields more than `bytes`. */
-  content(): Promise<AsyncIterable<Uint8Array>>;
-}
-
-async function* zipEntries(path: string): AsyncGenerator<Entry> {
-  const { default: yauzl } = await import("yauzl");
-  const zip = await yauzl.openPromise(path);
-  for await (const entry of zip.eachEntry()) {
-    const mode = entry.externalFileAttributes >>> 16;
-    const isLink = (mode & 0o170000) === 0o120000;
-    yield {
-      name: entry.fileName,
-      kind: isLink ? "other" : entry.fileName.endsWith("/") ? "folder" : "file",
-      bytes: entry.uncompressedSize,
-      executable: (mode & 0o100) !== 0,
-      content: () => zip.openReadStreamPromise(entry),
-    };
-  }
-}
-
-async function* tarEntries(path: string): AsyncGenerator<Entry> {
-  const [{ default: tar }, { createGunzip }] = await Promise.all([import("tar-stream"), import("node:zlib")]);
-  const extract = tar.extract();
-  const reading = pipeline(createReadStream(path), createGunzip(), extract).catch(() => {});
-  try {
-    for await (const entry of extract) {
-      const { name, type, size = 0, mode = 0 } = entry.header;
-      const kind = type === "file" ? "file" : type === "directory" ? "folder" : "other";
-      yield {
-        name,
-        kind,
-        bytes: size,
-        executable: (mode & 0o100) !== 0,
-        content: async () => entry as AsyncIterable<Uint8Array>,
-      };
-      entry.resume();
-    }
-  } finally {
-    extract.destroy();
-    await reading;
-  }
 }
 
 /** Adds a path and the folders that it implies, which take room on the disk too. Hashes keep the set small. */
@@ -81,7 +34,8 @@ async function* checkedEntries(path: string, signal?: AbortSignal): AsyncGenerat
   const paths = new Set<string>();
   let [count, bytes] = [0, 0];
   try {
-    for await (const entry of /\.(zip|whl)$/.test(path) ? zipEntries(path) : tarEntries(path)) {
+    for await (const entry of entriesOf(path)) {
+      await shareTurn();
       signal?.throwIfAborted();
       const { name } = entry;
       if (/^[/\\]|(^|[/\\])\.\.([/\\]|$)|\0/.test(name))
@@ -105,13 +59,27 @@ export async function checkArchive(path: string, signal?: AbortSignal): Promise<
 }
 
 export async function unpackArchive(path: string, folder: string, signal: AbortSignal): Promise<void> {
-  for await (const { name, kind, executable, content } of checkedEntries(path, signal)) {
-    const target = join(folder, name);
-    await mkdir(kind === "folder" ? target : dirname(target), { recursive: true });
-    if (kind === "folder") continue;
-    await pipeline(await content(), createWriteStream(target, { mode: executable ? 0o755 : 0o644 }), {
-      signal,
+  for await (const entry of checkedEntries(path, signal)) {
+    await unpackEntry(entry, join(folder, entry.name), signal).catch((cause) => {
+      signal.throwIfAborted();
+      throw new PollenError(
+        "FAILED_PRECONDITION",
+        `'${entry.name}' cannot be unpacked: ${messageOf(cause)}`,
+        { cause },
+      );
     });
-    await utimes(target, UNPACKED_AT, UNPACKED_AT);
   }
+}
+
+async function unpackEntry(
+  { kind, executable, content }: Entry,
+  target: string,
+  signal: AbortSignal,
+): Promise<void> {
+  mkdirSync(kind === "folder" ? target : dirname(target), { recursive: true });
+  if (kind === "folder") return;
+  const [bytes, mode] = [await content(), executable ? 0o755 : 0o644];
+  if (bytes instanceof Uint8Array) writeFileSync(target, bytes, { mode });
+  else await writeFile(target, bytes, { mode, signal });
+  utimesSync(target, UNPACKED_AT, UNPACKED_AT);
 }

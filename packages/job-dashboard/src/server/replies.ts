@@ -2,6 +2,7 @@ import { Readable } from "node:stream";
 import sendFromDisk from "@fastify/send";
 import { PollenError } from "@pollen-ml/core";
 import type { FastifyReply } from "fastify";
+import { STREAM_CHUNK_BYTES } from "../small-files.js";
 
 export interface JobRoute {
   Params: { id: string; "*": string };
@@ -27,7 +28,13 @@ export async function* jsonString(texts: AsyncIterable<string>): AsyncGenerator<
 
 /** With ranges and validators. `path` cannot leave `root`. */
 export async function sendFile(reply: FastifyReply, root: string, path: string): Promise<FastifyReply> {
-  const options = { root, dotfiles: "allow", index: false, cacheControl: false } as const;
+  const options = {
+    root,
+    dotfiles: "allow",
+    index: false,
+    cacheControl: false,
+    highWaterMark: STREAM_CHUNK_BYTES,
+  } as const;
   const file = await sendFromDisk(
     reply.request.raw,
     path.split("/").map(encodeURIComponent).join("/"),

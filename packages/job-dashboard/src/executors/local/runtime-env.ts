@@ -58,13 +58,18 @@ export async function setUp(
     });
   };
 
-  const unpacked = runtimeEnv.working_dir && (await folderOf(runtimeEnv.working_dir, "working_dir"));
-  const work = unpacked && (await createWorkFolder(attempt.folder, unpacked));
+  const { working_dir: project } = runtimeEnv;
+  const work =
+    project &&
+    (await createWorkFolder(attempt.folder, (await packages.open(project, "working_dir")).path, signal));
   const modules = [];
   for (const uri of runtimeEnv.py_modules ?? []) modules.push(await folderOf(uri, "py_modules"));
 
   const pip = pipOf(runtimeEnv);
   if (pip.packages.length > 0) {
+    // Jobs share an environment, so pip reads their files from a copy that none of them changes.
+    const readsProject = project && pip.packages.some((line) => line.includes(WORKING_DIR_VARIABLE));
+    const unpacked = readsProject ? await folderOf(project, "working_dir") : undefined;
     const pipEnv: NodeJS.ProcessEnv = { ...env, [WORKING_DIR_VARIABLE]: unpacked };
     // pip fills in `${NAME}` and reads `PIP_*`, so their values are part of what is installed.
     const references = Array.from(pip.packages.join().matchAll(/\$\{(\w+)\}/g), ([, name]) => pipEnv[name]);
