@@ -31,6 +31,10 @@ test.each([
   ["a.csv", 'sep=;\nReviews, March;\n\nid;sentence\n1;one, two\n2;"é; 三"'],
   ["a.csv", 'Text\nid,text,\n1,"one, two",\n2,é; 三,'],
   ["a.csv", 'Reviews\ntext\none, two\n"é; 三"\n'],
+  ["a.csv", "```csv\ntext\none, two\né; 三\n```\n"],
+  ["a.csv", 'Here:\r\n```\r\nid,text\r\n1,"one, two"\r\n2,é; 三\r\n```\r\n\r\n'],
+  ["a.csv", "```csv\ntext\none, two\né; 三\n```", { skipLines: 1 }],
+  ["a.csv", "```tsv\n1\tone, two\n2\té; 三\n```", { header: false, column: "2", delimiter: "tab" }],
   ["a.tsv", "id\treview\n1\tone, two\n2\té; 三\n", { column: "Review" }],
   ["a.txt", "review|id\none, two|1\né; 三|2\n", { column: "review" }],
   ["a.csv", "1\tone, two\n2\té; 三\n", { header: false, column: "2", delimiter: "\\t" }],
@@ -42,6 +46,11 @@ test("an empty text with other fields is a record, and so is a blank line on req
   expect(await read("a.csv", "id,text\n7,\n", { idColumn: "id" })).toEqual([{ text: "", id: "7" }]);
   expect(await texts("a.txt", "a\n\nb\n", { keepBlank: true })).toEqual(["a", "", "b"]);
   expect(await texts("a.csv", "")).toEqual([]);
+});
+
+test("a fence is a text where none opens above the table, or where it is quoted", async () => {
+  expect(await texts("a.csv", "text\n```js\na\n```")).toEqual(["```js", "a", "```"]);
+  expect(await texts("a.csv", '```\ntext\n"```"\n```')).toEqual(["```"]);
 });
 
 test("a line ending or a character may straddle two reads", async () => {
@@ -71,6 +80,7 @@ test.each([
   ["a.csv", "id,text\n1,a\n2,b, c", /line 3 .* has 3 fields where 2 are expected/],
   ["a.tsv", 'id\ttext\n1\t"a\n2\tb" c\n', /line 2 .*--no-quotes/],
   ["a.csv", 'id,text\n1,"a', /--no-quotes/],
+  ["a.csv", "```\ntext\na\n```\nb", /line 5 .* after the Markdown fence/],
   ["a.jsonl", 'Reviews\n{"text":"a"}', /line 1 .* is not JSON.*--skip-lines/],
   ["a.jsonl", '{"text":"a"}\n{"body":"b"}', /line 2 .* has no 'text'/],
   ["a.jsonl", '{"text":null}', /'text' on line 1 .* is not a string/],

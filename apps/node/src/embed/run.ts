@@ -91,7 +91,7 @@ async function surveyInput(
     rows++;
     if (record.text === "") empty++;
   }
-  if (reading.titleLines > 0) notify(`left out ${reading.titleLines} line(s) above the header`);
+  if (reading.titleLines > 0) notify(`left out ${reading.titleLines} line(s) above the table`);
   if (reading.blankLines > 0) notify(`left out ${reading.blankLines} blank line(s)`);
   if (empty > 0) notify(`${empty} record(s) have no text, and get the vector of an empty string`);
   return { rows, inputHash: hash.digest("hex") };

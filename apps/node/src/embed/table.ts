@@ -18,6 +18,8 @@ const DELIMITERS = [",", ";", "\t", "|"];
 const NO_DELIMITER = "\0";
 const HEADER_SEARCH_LINES = 10;
 
+const FENCE = /^\s*```\w*\s*$/;
+
 const isFilled = (cell: string): boolean => cell.trim() !== "";
 
 function parserOptions(delimiter: string, { quotes }: InputOptions): Options {
@@ -44,6 +46,8 @@ export async function* readTable(
   const textColumn = names.length === 1 && !options.column ? 0 : chooseColumn(names, options.column, path);
   const idColumn = options.idColumn === undefined ? undefined : chooseColumn(names, options.idColumn, path);
 
+  const fenced = await opensFence(path, options, firstDataLine);
+  let hasEnded = false;
   const parser = parse({ ...parserOptions(delimiter, options), raw: true });
   const rows: AsyncIterable<{ record: string[]; raw: string }> = pipeline(
     Readable.from(skipLines(readText(path, options), firstDataLine - 1)),
@@ -60,6 +64,9 @@ export async function* readTable(
       if (multiline.some((cell) => !raw.includes(`"${cell.replaceAll('"', '""')}"`)))
         throw refuse(strayQuote);
       if (!record.some(isFilled)) reading.blankLines++;
+      else if (hasEnded)
+        throw refuse("comes after the Markdown fence that ends the table; delete one of the two");
+      else if (fenced && FENCE.test(raw)) hasEnded = true;
       else if (
         record.length <= Math.max(textColumn, idColumn ?? 0) ||
         record.slice(names.length).some(isFilled)
@@ -79,6 +86,15 @@ export async function* readTable(
   }
 }
 
+/** Whether the table was copied with the Markdown code block around it. */
+async function opensFence(path: string, options: InputOptions, firstDataLine: number): Promise<boolean> {
+  for await (const [line, number] of readLines(path, { ...options, skipLines: 0 })) {
+    if (number >= firstDataLine) break;
+    if (FENCE.test(line)) return true;
+  }
+  return false;
+}
+
 async function* skipLines(pieces: AsyncIterable<string>, count: number): AsyncGenerator<string> {
   let left = count;
   for await (let piece of pieces) {
@@ -96,6 +112,7 @@ async function findLayout(
   for await (const entry of readLines(path, options)) {
     if (/[^\s,;|]/.test(entry[0]) && top.push(entry) === HEADER_SEARCH_LINES) break;
   }
+  if (!options.header && FENCE.test(top[0]?.[0])) reading.titleLines = top.splice(0, 1).length;
   if (top.length === 0) return undefined;
 
   const given = options.delimiter?.replace(/^(\\t|tab)$/i, "\t");
