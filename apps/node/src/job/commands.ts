@@ -1,6 +1,7 @@
 import { pipeline } from "node:stream/promises";
 import { PollenError } from "@pollen-ml/core";
 import { type JobQuery, type JobStatus, JobSubmissionClient } from "@pollen-ml/job-dashboard/client";
+import pLimit from "p-limit";
 import type { NodeOptions } from "../cli/options.js";
 import { formatBytes, progressBar } from "../cli/progress.js";
 import { DataDirectory } from "../data-directory.js";
@@ -8,6 +9,9 @@ import { formatJob, formatJobs, printable } from "./format.js";
 import { type SubmitFlags, submissionOf } from "./submission.js";
 
 type Options<Flags = unknown> = NodeOptions & { readonly json?: boolean; readonly follow?: boolean } & Flags;
+
+/** Each call takes a socket, and a command may name thousands of jobs. */
+const inTurn = pLimit(32);
 
 /** A stored token never goes to `--url`. */
 function connect({ dataDir, url, token }: NodeOptions): JobSubmissionClient {
@@ -96,12 +100,14 @@ async function forEach(ids: readonly string[], handle: (id: string) => Promise<s
 export function stop(ids: string[], options: Options<{ wait: boolean }>): Promise<void> {
   const client = connect(options);
   return forEach(ids, async (id) => {
-    const wasActive = await client.stopJob(id);
-    return wasActive && !options.wait ? "stopping" : (await client.waitUntilFinished(id)).status;
+    const wasActive = await inTurn(() => client.stopJob(id));
+    return wasActive && !options.wait
+      ? "stopping"
+      : (await inTurn(() => client.waitUntilFinished(id))).status;
   });
 }
 
 export function remove(ids: string[], options: Options): Promise<void> {
   const client = connect(options);
-  return forEach(ids, (id) => client.deleteJob(id).then(() => "deleted"));
+  return forEach(ids, (id) => inTurn(() => client.deleteJob(id)).then(() => "deleted"));
 }
