@@ -1,7 +1,7 @@
 import { posix } from "node:path";
 import { PollenError } from "@pollen-ml/core";
 import { z } from "zod";
-import { Checkpoint, downloadCheckpoint } from "../files/checkpoint.js";
+import { Checkpoint } from "../files/checkpoint.js";
 import { type ModelFiles, readJson, readOptionalJson } from "../files/model-files.js";
 
 /** The flags that older files use, in the order in which several modes are joined. */
@@ -89,7 +89,7 @@ export async function readSentenceModules(files: ModelFiles): Promise<SentenceMo
 
 async function readDense(files: ModelFiles, folder: string): Promise<DenseLayer> {
   const config = await readJson(files, posix.join(folder, "config.json"), DenseConfig);
-  const checkpoint = await Checkpoint.open(await downloadCheckpoint(files, folder));
+  const checkpoint = await Checkpoint.open(files, { folder });
   const outputs = config.out_features;
   return {
     weight: (await checkpoint.read("linear.weight", [outputs, config.in_features])).data,

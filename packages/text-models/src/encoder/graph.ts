@@ -27,7 +27,7 @@ export async function buildEncoderGraph(
   const graph = new OnnxGraph("encoder");
   const ids = graph.input("input_ids", "INT64", TOKENS);
   const packing = new Packing(graph, graph.input("attention_mask", "INT64", TOKENS), heads, width / heads);
-  const prefix = checkpoint.has(`${WORD_EMBEDDINGS}.weight`) ? "" : architecture.prefix;
+  const prefix = (await checkpoint.has(`${WORD_EMBEDDINGS}.weight`)) ? "" : architecture.prefix;
   const encoder: Encoder = {
     graph,
     config,

@@ -3,8 +3,7 @@ import type { Shape } from "@pollen-ml/tensor-serialization";
 import type { Checkpoint } from "../files/checkpoint.js";
 import { multiplyQuantized, type QuantizedRows, quantizeRows } from "./int8.js";
 
-const PRECISIONS = ["fp32", "int8"] as const;
-export type Precision = (typeof PRECISIONS)[number];
+export type Precision = "fp32" | "int8";
 
 interface ActivationOperator {
   readonly operator: string;
@@ -61,7 +60,8 @@ export class Layers {
 
   async layerNorm(name: string, rows: string, width: number, epsilon: number): Promise<string> {
     // Checkpoints converted from TensorFlow keep its names.
-    const [scale, shift] = this.#checkpoint.has(`${name}.gamma`) ? ["gamma", "beta"] : ["weight", "bias"];
+    const isConverted = await this.#checkpoint.has(`${name}.gamma`);
+    const [scale, shift] = isConverted ? ["gamma", "beta"] : ["weight", "bias"];
     const weights = [
       await this.#weight(`${name}.${scale}`, [width]),
       await this.#weight(`${name}.${shift}`, [width]),

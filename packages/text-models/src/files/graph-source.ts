@@ -3,8 +3,8 @@ import type { ModelConfig } from "../description/describe.js";
 import { readEncoderConfig, unbuildableReason } from "../encoder/architectures.js";
 import { buildEncoderGraph, ENCODER_GRAPH_VERSION, type EncoderOptions } from "../encoder/graph.js";
 import type { Precision } from "../encoder/layers.js";
-import { Checkpoint, downloadCheckpoint, hasCheckpoint } from "./checkpoint.js";
-import { cachedGraph, type GraphCacheOptions } from "./graph-cache.js";
+import { Checkpoint, hasCheckpoint } from "./checkpoint.js";
+import { cachedGraph, type GraphCacheOptions, identifyWeights } from "./graph-cache.js";
 import { downloadOnnx, type ModelFiles } from "./model-files.js";
 
 export interface GraphSource {
@@ -34,12 +34,16 @@ export async function findGraph(
   const obstacle = unbuildableReason(config);
   if (!obstacle && hasCheckpoint(files)) {
     const encoderConfig = readEncoderConfig(config, `config.json of ${files.reference}`);
-    const weightPaths = await downloadCheckpoint(files);
+    const checkpoint = await Checkpoint.open(files);
     const recipe = {
       variant: encoder.precision,
-      settings: [ENCODER_GRAPH_VERSION, encoderConfig, encoder],
-      weightPaths,
-      build: async () => buildEncoderGraph(encoderConfig, await Checkpoint.open(weightPaths), encoder),
+      settings: [
+        ENCODER_GRAPH_VERSION,
+        encoderConfig,
+        encoder,
+        await identifyWeights(files, checkpoint, cache),
+      ],
+      build: () => buildEncoderGraph(encoderConfig, checkpoint, encoder),
     };
     return { path: await cachedGraph(files, recipe, cache), built: true };
   }

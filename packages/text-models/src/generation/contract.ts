@@ -1,6 +1,7 @@
 import { invalidArgument, type PollenError } from "@pollen-ml/core";
 import type { ModelInfo } from "@pollen-ml/model-runtime";
 import { z } from "zod";
+import { numeric } from "../validation.js";
 
 // What a model that writes text takes and gives. Routes know only this, so the model may be on another machine.
 
@@ -20,10 +21,6 @@ export const SAMPLING = {
   seed: z.number().refine(Number.isInteger, "expected an integer"),
   top_logprobs: z.int().min(0).max(MAX_TOP_LOGPROBS),
 };
-
-/** Triton's gRPC clients send integers as 64-bit ones. */
-export const numeric = <T extends z.ZodType>(schema: T) =>
-  z.preprocess((value) => (typeof value === "bigint" ? Number(value) : value), schema);
 
 export const GenerationParameters = z.strictObject({
   /** By default, as many as the context holds. */

@@ -1,4 +1,3 @@
-import { join } from "node:path";
 import type { HubOptions } from "@pollen-ml/hub";
 import {
   availableMemory,
@@ -9,12 +8,12 @@ import {
   type ModelInfo,
 } from "@pollen-ml/model-runtime";
 import { readModelConfig } from "../description/describe.js";
-import { cachedGraph, digest, type GraphCacheOptions } from "../files/graph-cache.js";
+import { Checkpoint } from "../files/checkpoint.js";
+import { cachedGraph, digest, type GraphCacheOptions, identifyWeights } from "../files/graph-cache.js";
 import { type ModelFiles, openModelFiles } from "../files/model-files.js";
 import { type DecoderConfig, readDecoderConfig } from "./decoder/config.js";
 import { buildSpanGraph, DECODER_GRAPH_VERSION } from "./decoder/graph.js";
 import { checkLayers, type Layers, type WeightPrecision, weightBytes } from "./decoder/layers.js";
-import { Weights } from "./decoder/weights.js";
 import { SpanModel } from "./span/span-model.js";
 import { spanInfo } from "./span/steps.js";
 import { Generator } from "./text/generator.js";
@@ -61,7 +60,8 @@ export class LanguageModel {
   static async open(source: string | ModelFiles, options: LanguageModelOptions = {}): Promise<LanguageModel> {
     const files = typeof source === "string" ? await openModelFiles(source, options) : source;
     const config = readDecoderConfig(await readModelConfig(files), `config.json of ${files.reference}`);
-    return new LanguageModel(files, config, await (await Weights.open(files, true)).identity(), options);
+    const identity = await identifyWeights(files, await Checkpoint.open(files), options);
+    return new LanguageModel(files, config, identity, options);
   }
 
   /**
@@ -117,14 +117,12 @@ export class LanguageModel {
 
   async #graphPath({ from, to }: Layers): Promise<string> {
     const files = this.#files;
-    const weights = await Weights.open(files, to - from < this.layerCount);
+    const checkpoint = await Checkpoint.open(files, { partial: to - from < this.layerCount });
     const span = { config: this.#config, precision: this.#precision, from, to };
     const recipe = {
       variant: `${span.precision}-${from}-${to}`,
       settings: [DECODER_GRAPH_VERSION, this.weights],
-      // A commit's files never change.
-      weightPaths: files.commit ? [] : weights.fileNames.map((name) => join(files.folder, name)),
-      build: (folder: string) => buildSpanGraph(span, weights, folder, this.#options.signal),
+      build: (folder: string) => buildSpanGraph(span, checkpoint, folder, this.#options.signal),
     };
     return cachedGraph(files, recipe, this.#options);
   }

@@ -1,6 +1,6 @@
 import type { Parameters } from "@pollen-ml/model-runtime";
 import { z } from "zod";
-import { validate } from "../validation.js";
+import { numeric, validate } from "../validation.js";
 
 const TextParameters = z.object({
   truncate: z.boolean().default(true),
@@ -8,10 +8,7 @@ const TextParameters = z.object({
   prompt_name: z.string().optional(),
   prompt: z.string().optional(),
   normalize: z.boolean().optional(),
-  // gRPC's integers arrive as bigints.
-  dimensions: z
-    .preprocess((value) => (typeof value === "bigint" ? Number(value) : value), z.int().positive())
-    .optional(),
+  dimensions: numeric(z.int().positive()).optional(),
 });
 
 /** The request parameters that a text model reads. Others are left for whoever set them. */

@@ -1,9 +1,11 @@
-import { readFileSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fromValues } from "@pollen-ml/tensor-serialization";
 import { describe, expect, test } from "vitest";
 import { mockHub } from "../../../hub/test/mock-hub.js";
+import { readDecoderConfig } from "../../src/generation/decoder/config.js";
 import { LanguageModel } from "../../src/generation/index.js";
+import { Engine } from "../../src/generation/span/engine.js";
 import { near, scratch } from "../harness.js";
 import { loadSpan, loadTiny, openTiny, promptOf, step, write } from "./harness.js";
 import { CONTEXT, tinyDecoderFiles, VOCABULARY, writeTinyDecoder } from "./tiny-decoder.js";
@@ -60,6 +62,24 @@ describe("loading", () => {
   test("only copies of the same weights at the same precision fit together", async () => {
     const [model, ...others] = await Promise.all([{}, {}, { seed: 2 }, { precision: "int8" }].map(openTiny));
     expect(others.map(({ weights }) => weights === model.weights)).toEqual([true, false, false]);
+  });
+
+  test("a fine-tune that differs in one number, in a file of the same size and date, is another model", async () => {
+    const [folder, graphDirectory] = [writeTinyDecoder(scratch()), scratch()];
+    const path = join(folder, "model.safetensors");
+    const openAs = async (bytes) => {
+      writeFileSync(path, bytes);
+      utimesSync(path, 1, 1);
+      const model = await LanguageModel.open(folder, { graphDirectory });
+      return { weights: model.weights, logits: await logitsOf(step(await loadSpan(model), "a", 0, [5])) };
+    };
+    const original = readFileSync(path);
+    const tuned = Buffer.from(original);
+    tuned.writeFloatLE(7, tuned.length - 4);
+    const [before, after] = [await openAs(original), await openAs(tuned)];
+    expect(after.weights).not.toBe(before.weights);
+    expect(after.logits).not.toEqual(before.logits);
+    expect(await openAs(original)).toEqual(before);
   });
 
   test("a span downloads only its own layers, or the whole file from a hub without ranges", async () => {
@@ -124,6 +144,20 @@ describe("a span", () => {
     await Promise.all([next("first", 6), next("last", 6)]);
     expect(await next("full", CONTEXT - 1)).toEqual(near(await next("alone", CONTEXT - 1)));
     expect(await next("between", 64)).toEqual(near(await next("alone", 64)));
+  });
+
+  test("a run that fails inside the graph is not taken for a whole one", async () => {
+    const graphDirectory = scratch();
+    await loadSpan(await openTiny({ graphDirectory }));
+    const graph = readdirSync(graphDirectory, { recursive: true }).find((path) => path.endsWith(".onnx"));
+    const config = readDecoderConfig(JSON.parse(tinyDecoderFiles()["config.json"]), "config.json");
+    const settings = { config, from: 0, to: 4, threads: 1, device: "cpu", cacheBytes: 2 ** 20 };
+    const engine = await Engine.load({ ...settings, path: join(graphDirectory, graph) });
+    const lone = { session: "a", position: 0, tokens: 1, exitLayer: 4, predictions: 1, temperature: 0 };
+    const run = (token) => engine.step([{ ...lone, input: Int32Array.of(token) }]);
+    expect(await run(5)).toHaveLength(1);
+    await expect(run(VOCABULARY.length)).rejects.toThrow(/Gather/);
+    await engine.release();
   });
 
   test("a bad step fails alone", async () => {

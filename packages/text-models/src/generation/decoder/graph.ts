@@ -1,13 +1,13 @@
 import { join } from "node:path";
 import { OnnxGraph, WeightFile } from "@pollen-ml/model-runtime/onnx-graph";
+import type { Checkpoint } from "../../files/checkpoint.js";
 import type { DecoderConfig } from "./config.js";
 import { headPrecision, type Layers, type WeightPrecision } from "./layers.js";
 import { GRAPH } from "./names.js";
 import { Operators } from "./operators.js";
-import type { Weights } from "./weights.js";
 
 /** Raise it with any change to the graph or the quantisers, so that cached graphs are built again. */
-export const DECODER_GRAPH_VERSION = 3;
+export const DECODER_GRAPH_VERSION = 4;
 
 export interface SpanRecipe extends Layers {
   readonly config: DecoderConfig;
@@ -22,14 +22,14 @@ const EMBEDDINGS = "model.embed_tokens";
 /** The graph of some layers, with the embeddings before the first and the head after the last. */
 export async function buildSpanGraph(
   recipe: SpanRecipe,
-  weights: Weights,
+  checkpoint: Checkpoint,
   folder: string,
   signal?: AbortSignal,
 ): Promise<OnnxGraph> {
   const graph = new OnnxGraph(`layers ${recipe.from}:${recipe.to}`);
   const file = await WeightFile.create(join(folder, "weights.bin"));
   try {
-    await new SpanBuilder(graph, new Operators(graph, weights, file, signal), recipe).build();
+    await new SpanBuilder(graph, new Operators(graph, checkpoint, file, signal), recipe).build();
     return graph;
   } finally {
     await file.close();
@@ -68,9 +68,9 @@ class SpanBuilder {
     for (let layer = from; layer < to; layer++)
       stream = await this.#feedForward(await this.#attend(stream, layer), layer);
 
-    const output = graph.node("Add", stream);
-    if (to === layers.length) await this.#head(output);
-    else this.#exposeHidden(to, output);
+    const [hidden] = graph.nodeWithOutputs("Add", stream, [GRAPH.hidden(to)]);
+    const result = to === layers.length ? await this.#head(hidden) : this.#exposeHidden(hidden);
+    graph.output(GRAPH.resultSize, "INT64", [], graph.node("Size", [result]));
   }
 
   async #input(): Promise<string> {
@@ -80,17 +80,18 @@ class SpanBuilder {
     return this.#operators.lookUp(ids, `${EMBEDDINGS}.weight`, [vocabulary, width]);
   }
 
-  #exposeHidden(layer: number, value: string): void {
-    this.#graph.output(GRAPH.hidden(layer), "FP32", ["batch", "tokens", this.#config.width], value);
+  #exposeHidden(name: string): string {
+    this.#graph.output(name, "FP32", ["batch", "tokens", this.#config.width]);
+    return name;
   }
 
-  async #norm(stream: Stream, module: string) {
+  async #norm(stream: Stream, module: string, sum = `${module}.sum`) {
     const graph = this.#graph;
     const gains = await this.#operators.vector(`${module}.weight`, this.#config.width);
     const [normed, , , residual] = graph.nodeWithOutputs(
       "com.microsoft.SkipSimplifiedLayerNormalization",
       [...stream, graph.initializer(module, gains)],
-      [`${module}.normed`, "", "", `${module}.sum`],
+      [`${module}.normed`, "", "", sum],
       { epsilon: { float: this.#config.normEpsilon } },
     );
     return { normed, residual };
@@ -102,8 +103,9 @@ class SpanBuilder {
     const { width, heads, keyHeads, headWidth, bias, layers } = this.#config;
     const { window, rotary } = layers[layer];
     const module = `model.layers.${layer}.self_attn`;
-    const { normed, residual } = await this.#norm(stream, `model.layers.${layer}.input_layernorm`);
-    if (layer > from) this.#exposeHidden(layer, residual);
+    const norm = `model.layers.${layer}.input_layernorm`;
+    const { normed, residual } = await this.#norm(stream, norm, GRAPH.hidden(layer));
+    if (layer > from) this.#exposeHidden(residual);
 
     const modules = [
       [`${module}.q_proj`, heads * headWidth],
@@ -163,7 +165,7 @@ class SpanBuilder {
     return [residual, update];
   }
 
-  async #head(hidden: string): Promise<void> {
+  async #head(hidden: string): Promise<string> {
     const graph = this.#graph;
     const { width, vocabulary, tiedHead, normEpsilon } = this.#config;
     const tokens = graph.node("Reshape", [hidden, graph.constant("INT64", [-1, width])]);
@@ -179,5 +181,6 @@ class SpanBuilder {
       precision: headPrecision(this.#recipe.precision),
     });
     graph.output(GRAPH.logits, "FP32", ["rows", vocabulary], logits);
+    return logits;
   }
 }

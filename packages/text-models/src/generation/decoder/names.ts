@@ -14,6 +14,8 @@ export const GRAPH = {
   grownCache: (part: number) => `grown_cache.${part}`,
   /** The first output, and not a tensor. See `runInPlace`. */
   stopper: "stopper",
+  /** A scalar that is written last, and so shows that a run has come to its end. */
+  resultSize: "result_size",
   /** The input of a layer. */
   hidden: (layer: number) => `hidden.${layer}`,
   logits: "logits",

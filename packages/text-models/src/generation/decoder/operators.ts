@@ -1,9 +1,8 @@
-import { PollenError } from "@pollen-ml/core";
 import { ONNX_TYPES, type OnnxGraph, type WeightFile } from "@pollen-ml/model-runtime/onnx-graph";
-import { concatenate, Tensor, type TypedArray, toFloat32 } from "@pollen-ml/tensor-serialization";
+import { concatenate, pad, type Tensor, type TypedArray, toFloat32 } from "@pollen-ml/tensor-serialization";
+import type { Checkpoint } from "../../files/checkpoint.js";
 import type { WeightPrecision } from "./layers.js";
 import { quantizeTo4Bits, quantizeTo8Bits } from "./quantize.js";
-import type { Weights } from "./weights.js";
 
 export interface Linear {
   /** The modules whose outputs are joined, and the width of each. */
@@ -15,33 +14,31 @@ export interface Linear {
 
 /** Lets the kernel round its other operand to 8 bits as well, and multiply in integers. */
 const INTEGER_ACCURACY = 4;
-/** The kernel reads 8 more bytes for each block, so smaller ones slow every step. */
-const BLOCK_SIZES = [64, 32];
+/** The weights that share a scale. Each block costs the kernel time, but 4 bits lose too much in larger ones. */
+const BLOCK_SIZES = { 4: 64, 8: 128 };
 const TABLE_ROWS = 4096;
 
 /** Adds the operators that have weights to a graph, and their weights to its file. */
 export class Operators {
   readonly #graph: OnnxGraph;
-  readonly #weights: Weights;
+  readonly #checkpoint: Checkpoint;
   readonly #file: WeightFile;
   readonly #signal: AbortSignal | undefined;
 
-  constructor(graph: OnnxGraph, weights: Weights, file: WeightFile, signal?: AbortSignal) {
+  constructor(graph: OnnxGraph, checkpoint: Checkpoint, file: WeightFile, signal?: AbortSignal) {
     this.#graph = graph;
-    this.#weights = weights;
+    this.#checkpoint = checkpoint;
     this.#file = file;
     this.#signal = signal;
   }
 
-  async vector(name: string, length: number): Promise<Tensor<"FP32">> {
-    const parts: Tensor[] = [];
-    for await (const part of (await this.#weights.find(name, [length])).parts()) parts.push(part);
-    return new Tensor("FP32", [length], toFloat32(concatenate(parts)));
+  vector(name: string, length: number): Promise<Tensor<"FP32">> {
+    return this.#checkpoint.read(name, [length]);
   }
 
   /** The table keeps its own type and is mapped from disk, so only the rows in use take memory. */
   async lookUp(ids: string, name: string, shape: readonly number[]): Promise<string> {
-    const weight = await this.#weights.find(name, shape);
+    const weight = await this.#checkpoint.find(name, shape);
     const slot = this.#file.reserve(weight.dtype, shape);
     for await (const part of weight.parts()) await slot.append(part.data as TypedArray);
     const rows = this.#graph.node("Gather", [this.#graph.initializer("embeddings", slot.tensor), ids]);
@@ -82,20 +79,15 @@ export class Operators {
 
   async #multiplyQuantized(input: string, name: string, outputs: number, linear: Linear): Promise<string> {
     const { inputs, precision } = linear;
-    const block = BLOCK_SIZES.find((size) => inputs % size === 0);
-    if (!block) {
-      throw new PollenError(
-        "UNSUPPORTED",
-        `${precision} needs widths that ${BLOCK_SIZES.at(-1)} divides, not ${inputs}`,
-      );
-    }
     const bits = precision === "int8" ? 8 : 4;
-    const blocks = inputs / block;
+    const block = BLOCK_SIZES[bits];
+    const blocks = Math.ceil(inputs / block);
     const levels = this.#file.reserve("UINT8", [outputs, blocks, (block * bits) / 8]);
     const scales = this.#file.reserve("FP32", [outputs, blocks]);
     const zeroPoints = bits === 4 ? this.#file.reserve("UINT8", [outputs, Math.ceil(blocks / 2)]) : undefined;
-    for await (const rows of this.#rows(linear)) {
-      const quantized = bits === 8 ? quantizeTo8Bits(rows, block) : quantizeTo4Bits(rows, block, inputs);
+    for await (const rows of this.#rows(linear, blocks * block)) {
+      const quantized =
+        bits === 8 ? quantizeTo8Bits(rows, block) : quantizeTo4Bits(rows, block, blocks * block);
       await levels.append(quantized.levels);
       await scales.append(quantized.scales);
       if (quantized.zeroPoints) await zeroPoints?.append(quantized.zeroPoints);
@@ -112,11 +104,12 @@ export class Operators {
     });
   }
 
-  async *#rows({ modules, inputs }: Linear): AsyncIterable<Float32Array> {
+  /** Zeros fill each row up to `width`. */
+  async *#rows({ modules, inputs }: Linear, width = inputs): AsyncIterable<Float32Array> {
     for (const [name, outputs] of modules) {
-      for await (const part of (await this.#weights.find(`${name}.weight`, [outputs, inputs])).parts()) {
+      for await (const part of (await this.#checkpoint.find(`${name}.weight`, [outputs, inputs])).parts()) {
         this.#signal?.throwIfAborted();
-        yield toFloat32(part);
+        yield toFloat32(pad(part, [part.shape[0], width]));
       }
     }
   }

@@ -1,4 +1,4 @@
-import { messageOf, PollenError } from "@pollen-ml/core";
+import { PollenError } from "@pollen-ml/core";
 import { sessionFailure, type Tensors } from "@pollen-ml/model-runtime";
 import { elementCount, fromValues, Tensor } from "@pollen-ml/tensor-serialization";
 import ort, { type InferenceSession, type Tensor as OrtTensor } from "onnxruntime-node";
@@ -24,11 +24,14 @@ const LOG_ONLY_FATAL = 4;
 /**
  * Runs a graph into outputs that are given. Node's binding would then copy each of them, which for the cache
  * takes longer than the step. It goes through them in order and gives up at the first that is not a tensor, so
- * the graph begins with such a one. Should a later binding accept it, the results are the same.
+ * the graph begins with such a one. That error is told from a failed run by the last output, which only a whole
+ * run writes. Should a later binding accept the stopper, the results are the same.
  */
 async function runInPlace(session: InferenceSession, feeds: Feeds, outputs: Feeds): Promise<void> {
-  await session.run(feeds, { ...outputs, [GRAPH.stopper]: null }).catch((error) => {
-    if (!messageOf(error).startsWith("Non tensor type")) throw error;
+  const size = BigInt64Array.of(-1n);
+  const fetches = { ...outputs, [GRAPH.stopper]: null, [GRAPH.resultSize]: new ort.Tensor(size, []) };
+  await session.run(feeds, fetches).catch((error) => {
+    if (size[0] < 0) throw error;
   });
 }
 
@@ -39,6 +42,8 @@ export class Engine {
   readonly #settings: SpanSettings;
   /** The last step's view of the cache, which the next nearly always shares. */
   #view: CacheView | undefined;
+  /** Reused, since new logits for every token would keep the garbage collector busy. */
+  #logits = new Float32Array();
 
   private constructor(session: InferenceSession, settings: SpanSettings) {
     const { config, from, to, cacheBytes } = settings;
@@ -74,7 +79,9 @@ export class Engine {
     const shape = predicts
       ? [steps.reduce((sum, { predictions }) => sum + predictions, 0), vocabulary]
       : [tenants.length, tokens, width];
-    const output = new Float32Array(elementCount(shape));
+    const length = elementCount(shape);
+    if (predicts && this.#logits.length < length) this.#logits = new Float32Array(length);
+    const output = predicts ? this.#logits.subarray(0, length) : new Float32Array(length);
     await runInPlace(this.#session, Object.assign(view.feeds, this.#stepFeeds(steps, places, tenants)), {
       ...view.fetches,
       [predicts ? GRAPH.logits : GRAPH.hidden(exitLayer)]: new ort.Tensor(output, shape),
@@ -149,7 +156,7 @@ function predict(step: Step, logits: Float32Array, vocabulary: number): Tensors 
   const firstPosition = step.position + step.tokens - predictions + 1;
   const chosen = rows.map((row, index) => sample(row, step, firstPosition + index));
   const outputs: Record<string, Tensor> = { tokens: fromValues("INT32", [predictions], chosen) };
-  if (step.wantsLogits) outputs.logits = new Tensor("FP32", [predictions, vocabulary], logits);
+  if (step.wantsLogits) outputs.logits = new Tensor("FP32", [predictions, vocabulary], logits.slice());
   if (topLogprobs === undefined) return outputs;
 
   const count = Math.min(topLogprobs, vocabulary);

@@ -1,5 +1,5 @@
 import { createRequire } from "node:module";
-import { invalidArgument, messageOf } from "@pollen-ml/core";
+import { invalidArgument, messageOf, toPollenError } from "@pollen-ml/core";
 import {
   type BatchRunner,
   type ComputePool,
@@ -98,6 +98,7 @@ export class SpanRunner implements BatchRunner {
       await channel.call(["load", this.#settings] satisfies SpanCall);
     } catch (cause) {
       await channel.close();
+      if (toPollenError(cause).code === "FAILED_PRECONDITION") throw cause;
       throw invalidArgument(`cannot load ${this.#settings.path}: ${messageOf(cause)}`, { cause });
     }
     this.#channel = channel;

@@ -7,9 +7,21 @@ export interface Sampling {
   readonly seed: number;
 }
 
+/** Any lower leaves only the likeliest token a chance. */
+const MIN_TEMPERATURE = 1e-20;
 /** A token this far below the best has less than one chance in ten billion. */
 const NEGLIGIBLE_GAP = 24;
 const BINS_PER_UNIT = 64;
+const BIN_COUNT = NEGLIGIBLE_GAP * BINS_PER_UNIT;
+const BIN_WEIGHTS = Float64Array.from({ length: BIN_COUNT }, (_, bin) => Math.exp(-bin / BINS_PER_UNIT));
+
+/** `Math.exp(-gap)` to within 3 parts in a billion, several times as fast. */
+function weightOf(gap: number): number {
+  if (!(gap < NEGLIGIBLE_GAP)) return 0;
+  const bin = (gap * BINS_PER_UNIT) | 0;
+  const rest = gap - bin / BINS_PER_UNIT;
+  return BIN_WEIGHTS[bin] * (1 - rest * (1 - rest * (1 / 2 - rest * (1 / 6))));
+}
 
 function likeliest(logits: Float32Array): number {
   let best = 0;
@@ -42,10 +54,7 @@ export function topTokens(logits: Float32Array, count: number): number[] {
 export function logSumExp(logits: Float32Array): number {
   const highest = logits[likeliest(logits)];
   let sum = 0;
-  for (let token = 0; token < logits.length; token++) {
-    const gap = highest - logits[token];
-    if (gap < NEGLIGIBLE_GAP) sum += Math.exp(-gap);
-  }
+  for (let token = 0; token < logits.length; token++) sum += weightOf(highest - logits[token]);
   return highest + Math.log(sum);
 }
 
@@ -58,46 +67,49 @@ function scramble(value: number): number {
 /** The chance depends on nothing but the seed and the position, so drafts and replays do not disturb it. */
 export function sample(logits: Float32Array, sampling: Sampling, position: number): number {
   const { temperature, topK, topP, seed } = sampling;
-  const best = likeliest(logits);
-  if (temperature === 0) return best;
-  const gapOf = (token: number) => (logits[best] - logits[token]) / temperature;
-  const { tokens, mass } = topK > 0 ? weigh(topTokens(logits, topK), gapOf) : nucleus(logits, topP, gapOf);
-  const sums = new Float64Array(tokens.length);
-  let kept = 0;
-  let count = 0;
-  do {
-    kept += Math.exp(-gapOf(tokens[count]));
-    sums[count++] = kept;
-  } while (count < tokens.length && kept < topP * mass);
+  if (temperature < MIN_TEMPERATURE) return likeliest(logits);
   const bits = scramble(scramble(scramble(seed) + seed / 2 ** 32) + scramble(position + 1));
-  const drawn = ((bits >>> 0) / 2 ** 32) * kept;
-  return tokens[sums.findIndex((reached) => reached > drawn)];
-}
-
-function weigh(tokens: readonly number[], gapOf: (token: number) => number) {
-  return { tokens, mass: tokens.reduce((sum, token) => sum + Math.exp(-gapOf(token)), 0) };
+  const chance = (bits >>> 0) / 2 ** 32;
+  if (topK === 0 || topK >= logits.length) return drawFromNucleus(logits, 1 / temperature, topP, chance);
+  const top = topTokens(logits, topK);
+  const theirs = Float32Array.from(top, (token) => logits[token]);
+  return top[drawFromNucleus(theirs, 1 / temperature, topP, chance)];
 }
 
 /**
- * The likeliest tokens, up to a little over `topP` of the mass of all. Sorting a vocabulary would take as long
+ * Draws from the likeliest tokens that make up `topP` of the mass of all. Sorting a vocabulary would take as long
  * as the step, so tokens are counted into bins, and only the bin in which the cut falls is put in order.
  */
-function nucleus(logits: Float32Array, topP: number, gapOf: (token: number) => number) {
-  const bins = new Uint16Array(logits.length);
-  const masses = new Float64Array(NEGLIGIBLE_GAP * BINS_PER_UNIT);
+function drawFromNucleus(logits: Float32Array, sharpness: number, topP: number, chance: number): number {
+  const best = likeliest(logits);
+  const highest = logits[best];
+  const masses = new Float64Array(BIN_COUNT);
   for (let token = 0; token < logits.length; token++) {
-    const gap = Math.min(gapOf(token), NEGLIGIBLE_GAP);
-    bins[token] = gap * BINS_PER_UNIT;
-    if (gap < NEGLIGIBLE_GAP) masses[bins[token]] += Math.exp(-gap);
+    const gap = (highest - logits[token]) * sharpness;
+    if (gap < NEGLIGIBLE_GAP) masses[(gap * BINS_PER_UNIT) | 0] += weightOf(gap);
   }
-  const mass = masses.reduce((sum, each) => sum + each);
+  const wanted = topP * masses.reduce((sum, mass) => sum + mass);
   let cut = 0;
-  for (let reached = masses[0]; reached < topP * mass; ) reached += masses[++cut];
-  const tokens: number[] = [];
+  let kept = 0;
+  while (kept + masses[cut] < wanted) kept += masses[cut++];
+
+  const cutGap = cut / BINS_PER_UNIT;
   const border: number[] = [];
-  for (let token = 0; token < logits.length; token++) {
-    if (bins[token] < cut) tokens.push(token);
-    else if (bins[token] === cut) border.push(token);
+  for (let token = 0; token < logits.length; token++)
+    if (Math.floor((highest - logits[token]) * sharpness * BINS_PER_UNIT) === cut) border.push(token);
+  const keptBorder: { token: number; reached: number }[] = [];
+  for (const token of border.sort((a, b) => logits[b] - logits[a])) {
+    kept += weightOf((highest - logits[token]) * sharpness);
+    keptBorder.push({ token, reached: kept });
+    if (kept >= wanted) break;
   }
-  return { tokens: tokens.concat(border.sort((a, b) => logits[b] - logits[a])), mass };
+
+  const drawn = chance * kept;
+  for (let token = 0, reached = 0; token < logits.length; token++) {
+    const gap = (highest - logits[token]) * sharpness;
+    if (gap >= cutGap) continue;
+    reached += weightOf(gap);
+    if (reached > drawn) return token;
+  }
+  return keptBorder.find(({ reached }) => reached > drawn)?.token ?? best;
 }

@@ -1,8 +1,8 @@
 import { invalidArgument } from "@pollen-ml/core";
 import type { InferRequest, LayerRange, ModelInfo } from "@pollen-ml/model-runtime";
 import { z } from "zod";
-import { validate } from "../../validation.js";
-import { numeric, SAMPLING } from "../contract.js";
+import { numeric, validate } from "../../validation.js";
+import { SAMPLING } from "../contract.js";
 import type { DecoderConfig } from "../decoder/config.js";
 import type { Step } from "./messages.js";
 
