@@ -6,7 +6,7 @@ import { describeJob } from "../jobs/details.js";
 import { type Job, specBytes } from "../jobs/job.js";
 import { searchText, searchWords } from "../search-text.js";
 import { openDatabase } from "./database.js";
-import { indexQuery } from "./search-index.js";
+import { queryPlanner } from "./search-index.js";
 
 const RETRY_SAVE_MS = 1000;
 /** With this few jobs in a status, reading them all beats reading the matches of every status. */
@@ -25,6 +25,7 @@ const isUnsettled = (job: Job) => !isTerminal(job.status) || !!job.unnotified?.l
  */
 export class JobStore {
   readonly #database: Database;
+  readonly #indexQuery: ReturnType<typeof queryPlanner>;
   readonly #statements = new Map<string, Statement>();
   readonly #live = new Map<number, Job>();
   readonly #unsaved = new Set<Job>();
@@ -33,6 +34,7 @@ export class JobStore {
 
   constructor(path: string) {
     this.#database = openDatabase(path);
+    this.#indexQuery = queryPlanner(this.#database);
     for (const job of this.#select("FROM jobs WHERE unsettled ORDER BY sequence")) this.#hold(job);
   }
 
@@ -116,9 +118,10 @@ export class JobStore {
       words.length > 0 &&
         "NOT EXISTS (SELECT 1 FROM json_each(@words) WHERE NOT instr(jobs.search_text, value))",
     ];
+    const runs = useIndex ? this.#indexQuery(words) : null;
     return this.#select(
       `FROM ${source} WHERE ${conditions.filter(Boolean).join(" AND ")} ORDER BY ${order} DESC LIMIT @limit`,
-      { before: BigInt(before), runs: indexQuery(words), status, words: JSON.stringify(words), limit },
+      { before: BigInt(before), runs, status, words: JSON.stringify(words), limit },
     );
   }
 

@@ -1,4 +1,11 @@
+import type { Database } from "better-sqlite3";
+
 // The index holds runs of three characters. It narrows a search down, and the jobs it finds are then read.
+
+/** A run that none of the newest jobs has is taken to be rare. */
+const SAMPLED_JOBS = 16;
+const MAX_RARE_RUNS = 3;
+const MAX_RARE_MATCHES = 32;
 
 /** With spaces between the characters, each one and each pair of them is such a run too. */
 const spaced = (text: string) => ` ${[...text].join(" ")} `;
@@ -16,6 +23,25 @@ function runsOf(word: string): string[] {
   );
 }
 
-export function indexQuery(words: readonly string[]): string {
-  return Array.from(new Set(words.flatMap(runsOf)), (run) => `"${run.replaceAll('"', '""')}"`).join(" ");
+const queryOf = (runs: readonly string[]) => runs.map((run) => `"${run.replaceAll('"', '""')}"`).join(" ");
+
+/**
+ * Returns the function that gives the index query for some words. Skipping through the list of a common
+ * run is what takes longer as the history grows, so those are left out when rare ones narrow it enough.
+ */
+export function queryPlanner(database: Database): (words: readonly string[]) => string {
+  const newest = database
+    .prepare(`SELECT substr(search_text, 1, 1000) FROM jobs ORDER BY sequence DESC LIMIT ${SAMPLED_JOBS}`)
+    .pluck();
+  const tooMany = database.prepare(
+    `SELECT 1 FROM search WHERE search MATCH ? LIMIT 1 OFFSET ${MAX_RARE_MATCHES}`,
+  );
+  return (words) => {
+    const runs = [...new Set(words.flatMap(runsOf))];
+    if (runs.length === 1) return queryOf(runs);
+    const sample = newest.all().join("\n");
+    const rare = runs.filter((run) => !sample.includes(run.replaceAll(" ", ""))).slice(-MAX_RARE_RUNS);
+    const isEnough = rare.length > 0 && rare.length < runs.length && !tooMany.get(queryOf(rare));
+    return queryOf(isEnough ? rare : runs);
+  };
 }
