@@ -9,22 +9,38 @@ function rootCause(error: unknown): string {
   return error instanceof Error && error.cause ? rootCause(error.cause) : messageOf(error);
 }
 
+const agents = new WeakMap<Settings, Map<number, EnvHttpProxyAgent>>();
+
+/** A model's files and ranges share their sockets. An idle one keeps no process alive, and closes by itself. */
+function agentFor(settings: Settings, timeoutMs: number): EnvHttpProxyAgent {
+  const byTimeout = agents.get(settings) ?? new Map<number, EnvHttpProxyAgent>();
+  const agent =
+    byTimeout.get(timeoutMs) ??
+    new EnvHttpProxyAgent({
+      connectTimeout: Math.min(timeoutMs, CONNECT_TIMEOUT_MS),
+      headersTimeout: timeoutMs,
+      bodyTimeout: timeoutMs,
+    });
+  agents.set(settings, byTimeout.set(timeoutMs, agent));
+  return agent;
+}
+
 /** Requests to the hub about one subject. Network and HTTP failures come out as `PollenError`s that name it. */
 export class Connection {
   readonly #settings: Settings;
   readonly #subject: string;
   readonly #signal: AbortSignal | undefined;
   readonly #dispatcher: EnvHttpProxyAgent;
+  readonly #closing = new AbortController();
+  readonly #abort = () => this.#closing.abort();
 
   constructor(settings: Settings, subject: string, timeoutMs: number, signal?: AbortSignal) {
     this.#settings = settings;
     this.#subject = subject;
     this.#signal = signal;
-    this.#dispatcher = new EnvHttpProxyAgent({
-      connectTimeout: Math.min(timeoutMs, CONNECT_TIMEOUT_MS),
-      headersTimeout: timeoutMs,
-      bodyTimeout: timeoutMs,
-    });
+    this.#dispatcher = agentFor(settings, timeoutMs);
+    if (signal?.aborted) this.#abort();
+    signal?.addEventListener("abort", this.#abort);
   }
 
   /** `fetch` drops the token when a redirect leaves the hub's origin. */
@@ -33,7 +49,7 @@ export class Connection {
     const response = await fetch(endpoint + path, {
       headers: { ...headers, "user-agent": "pollen-hub", ...(token && { authorization: `Bearer ${token}` }) },
       dispatcher: this.#dispatcher,
-      signal: this.#signal,
+      signal: this.#closing.signal,
     }).catch((error) => this.fail(error));
     if (response.ok) return response;
     await response.body?.cancel();
@@ -51,8 +67,10 @@ export class Connection {
     );
   }
 
-  close(): Promise<void> {
-    return this.#dispatcher.destroy();
+  /** Drops any reply that is not read to its end. */
+  close(): void {
+    this.#signal?.removeEventListener("abort", this.#abort);
+    this.#abort();
   }
 
   #refusal({ status, headers }: Response): PollenError {

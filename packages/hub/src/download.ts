@@ -74,7 +74,8 @@ async function fill(partial: string, download: Download, report: (bytes: number)
     }
     await file.datasync();
   } finally {
-    await Promise.all([file.close(), hub.close()]);
+    hub.close();
+    await file.close();
   }
   const intact = target.hash.digest("hex") === blobName(entry);
   if (!intact) await rm(partial, { force: true });

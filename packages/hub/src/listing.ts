@@ -58,7 +58,7 @@ export async function fetchListing(
     }
     return { commit, tree };
   } finally {
-    await hub.close();
+    hub.close();
   }
 }
 

@@ -17,7 +17,7 @@ export interface Repository extends ModelId {
   has(path: string): boolean;
   /** The local path of a file, downloaded and checked first unless it is cached. */
   download(path: string, options?: Pick<HubOptions, "onProgress" | "signal">): Promise<string>;
-  /** Reads parts of a file from the hub, which are neither cached nor checked. Nothing if the file is cached. */
+  /** Reads parts of a file from the hub, which are not cached and have no hash. Nothing if the file is cached. */
   remote(path: string): RemoteFile | undefined;
 }
 
@@ -70,7 +70,7 @@ export async function openRepository(reference: string, options: HubOptions = {}
   const remote: Repository["remote"] = (path) => {
     const entry = tree?.get(path);
     if (!entry || settings.offline || existsSync(join(folder, path))) return undefined;
-    const file = { id: model.id, commit, path, settings, signal: options.signal };
+    const file = { id: model.id, commit, path, entry, settings, signal: options.signal };
     return {
       size: entry.size,
       read: async (offset, length) => (await import("./ranges.js")).readRange(file, offset, length),

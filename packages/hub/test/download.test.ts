@@ -4,7 +4,7 @@ import { once } from "node:events";
 import { readdir, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { downloadFile } from "../src/index.js";
+import { downloadFile, openRepository } from "../src/index.js";
 import { mockHub } from "./mock-hub.js";
 
 const WEIGHTS = randomBytes(300_000);
@@ -93,6 +93,34 @@ test.each([["weights"], ["small"]])("%s with the wrong hash never enters the cac
     url.includes("/resolve/") && response.end(Buffer.alloc(WEIGHTS.length));
   await expect(downloadFile("org/model", path, hub.options)).rejects.toMatchObject({ code: "DATA_LOSS" });
   expect(await readdir(join(hub.folder, "blobs"))).toEqual([]);
+});
+
+test("parts of a file are read over kept connections", async () => {
+  const hub = await mockHub({ weights: WEIGHTS });
+  const { read } = (await openRepository("org/model", hub.options)).remote("weights");
+  for (let end = WEIGHTS.length; end > 0; end -= 30_000)
+    expect(WEIGHTS.subarray(end - 100, end).equals(await read(end - 100, 100))).toBe(true);
+  expect(new Set(hub.downloads().map(({ socket }) => socket)).size).toBeLessThan(5);
+  expect(await read(5, 0)).toHaveLength(0);
+  await expect(read(WEIGHTS.length - 1, 2)).rejects.toMatchObject({ code: "INVALID_ARGUMENT" });
+});
+
+test.each([
+  [206, { "content-range": "bytes 0-99/300000" }, "DATA_LOSS"],
+  [206, { "content-range": "bytes 100-199/200000" }, "DATA_LOSS"],
+  [206, {}, "DATA_LOSS"],
+  [200, {}, "UNSUPPORTED"],
+])("a part that comes as %i with %j is refused, and its reply dropped", async (status, headers, code) => {
+  const hub = await mockHub({ weights: WEIGHTS });
+  const { read } = (await openRepository("org/model", hub.options)).remote("weights");
+  let dropped: Promise<unknown>;
+  hub.intercept = (_, response) => {
+    dropped = once(response, "close");
+    response.writeHead(status, headers).write(WEIGHTS.subarray(0, 100));
+    return true;
+  };
+  await expect(read(100, 100)).rejects.toMatchObject({ code });
+  await dropped;
 });
 
 test("a failing hub is tried three times", async () => {

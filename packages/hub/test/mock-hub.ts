@@ -60,8 +60,11 @@ export async function mockHub(files) {
         response.setHeader("link", `<${url}${pathname}?cursor=${page + 1}>; rel="next"`);
       return response.end(JSON.stringify([items[page]]));
     }
-    const start = Number(request.headers.range?.match(/\d+/)[0] ?? 0);
-    response.writeHead(start ? 206 : 200).end(Buffer.from(contents[path]).subarray(start));
+    const bytes = Buffer.from(contents[path]);
+    if (!request.headers.range) return response.end(bytes);
+    const [first, last = bytes.length - 1] = request.headers.range.match(/\d+/g).map(Number);
+    response.writeHead(206, { "content-range": `bytes ${first}-${last}/${bytes.length}` });
+    response.end(bytes.subarray(first, last + 1));
   });
   const options = { endpoint: url, cacheDirectory, token: "", offline: false };
   return Object.assign(hub, {

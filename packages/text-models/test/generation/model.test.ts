@@ -95,7 +95,9 @@ describe("loading", () => {
       if (!url.endsWith(".safetensors")) return false;
       const [start, last] = headers.range.match(/\d+/g).map(Number);
       sent += last + 1 - start;
-      return response.writeHead(206).end(weights.subarray(start, last + 1));
+      return response
+        .writeHead(206, { "content-range": `bytes ${start}-${last}/${weights.length}` })
+        .end(weights.subarray(start, last + 1));
     };
     const plain = await mockHub(files);
     plain.intercept = ({ url }, response) => url.endsWith(".safetensors") && response.end(weights);
@@ -144,6 +146,25 @@ describe("a span", () => {
     await Promise.all([next("first", 6), next("last", 6)]);
     expect(await next("full", CONTEXT - 1)).toEqual(near(await next("alone", CONTEXT - 1)));
     expect(await next("between", 64)).toEqual(near(await next("alone", 64)));
+  });
+
+  test("goes on by itself with the tokens that it would be sent, up to the end of the context", async () => {
+    const { span } = await loadTiny();
+    const settings = { logits: false, temperature: 1, seed: 3, top_logprobs: 2 };
+    const start = CONTEXT - 4;
+    for (const id of "ab")
+      for (const at of [0, start / 2]) await step(span, id, at, Array(start / 2).fill(7));
+    const tokens = [5];
+    for (let at = start; at < CONTEXT; at++)
+      tokens.push(...(await step(span, "a", at, tokens.slice(-1), settings)).outputs.tokens.data);
+
+    // How far it goes depends on the clock, so a slow machine gets several tries.
+    const runAhead = async () => (await step(span, "b", start, [5], { ...settings, ahead: 100 })).outputs;
+    await expect
+      .poll(async () => [5, ...(await runAhead()).tokens.data], { timeout: 20_000 })
+      .toEqual(tokens);
+    const { tokens: chosen, logprobs } = await runAhead();
+    expect(logprobs.shape).toEqual([chosen.shape[0], 3]);
   });
 
   test("a run that fails inside the graph is not taken for a whole one", async () => {
