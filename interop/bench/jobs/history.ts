@@ -1,48 +1,21 @@
 import assert from "node:assert";
-import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import type { JobQuery } from "@pollen-ml/job-dashboard/client";
-import { parseSubmission } from "../../../packages/job-dashboard/src/jobs/submission.js";
-import { JobStore } from "../../../packages/job-dashboard/src/store/job-store.js";
 import { raySandbox, startNode } from "../../support/ray.js";
 import { comparisonTable, median } from "../report.js";
+import { storeJobs } from "./stored-jobs.js";
 
 const SIZES = [100_000, 1000];
 const PAGE = 25;
 const REQUESTS = 100;
 const RESTARTS = 3;
 
-/** Writes finished jobs straight into the store, and returns the id of the oldest. */
-function fill(dataDir: string, count: number): string {
-  mkdirSync(join(dataDir, "jobs"), { recursive: true });
-  const store = new JobStore(join(dataDir, "jobs/jobs.sqlite"));
-  const ids: string[] = [];
-  store.transaction(() => {
-    for (let index = 0; index < count; index++) {
-      const { id, spec } = parseSubmission({
-        entrypoint: `python ${index % 2 ? "train" : "evaluate"}.py --seed ${index} --lr 0.${index % 97}`,
-        metadata: { team: `team${index % 7}` },
-      });
-      const status = index % 10 === 0 ? "FAILED" : "SUCCEEDED";
-      const at = Date.now() - 1000 * (count - index);
-      const events = ["Submitted", "Started", "Ended"].map((text) => ({ at, status, text }) as const);
-      store.add({
-        id,
-        key: `${index}`,
-        spec,
-        status,
-        message: "",
-        attempts: 1,
-        events,
-        submittedAt: at,
-        endedAt: at,
-      });
-      ids.push(id);
-    }
-  });
-  store.close();
-  return ids[0];
-}
+const finishedJob = (index: number) =>
+  ({
+    entrypoint: `python ${index % 2 ? "train" : "evaluate"}.py --seed ${index} --lr 0.${index % 97}`,
+    metadata: { team: `team${index % 7}` },
+    status: index % 10 === 0 ? "FAILED" : "SUCCEEDED",
+  }) as const;
 
 function queries(oldest: string): [name: string, query: JobQuery, found: number][] {
   return [
@@ -63,7 +36,7 @@ export async function benchHistory(): Promise<void> {
   try {
     for (const size of SIZES) {
       const dataDir = join(sandbox.folder, `${size}`);
-      const oldest = fill(dataDir, size);
+      const [oldest] = storeJobs(dataDir, size, finishedJob);
       const starts: number[] = [];
       const times = new Map<string, number>();
       for (let restart = 1; restart <= RESTARTS; restart++) {

@@ -1,11 +1,13 @@
 import { benchBesideRay } from "./beside-ray.js";
 import { benchFlood } from "./flood.js";
 import { benchHistory } from "./history.js";
+import { benchPage } from "./page.js";
 
 const CASES: Record<string, () => Promise<void>> = {
   ray: benchBesideRay,
   flood: benchFlood,
   history: benchHistory,
+  page: benchPage,
 };
 
 export async function run(cases: string[]): Promise<void> {
