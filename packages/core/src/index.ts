@@ -7,4 +7,4 @@ export {
   toPollenError,
 } from "./errors.js";
 export { HTTP_STATUS } from "./http-status.js";
-export { checkLimit, type Limit, limitExceeded } from "./limits.js";
+export { checkLimit, type Limit, limitExceeded, MAX_TIMER_MS } from "./limits.js";

@@ -18,3 +18,6 @@ export function limitExceeded(subject: string, actual: number, limit: Limit): Po
 export function checkLimit(subject: string, actual: number, limit: Limit): void {
   if (!(actual <= limit.max)) throw limitExceeded(subject, actual, limit);
 }
+
+/** The longest delay that `setTimeout` takes. A longer one fires at once. */
+export const MAX_TIMER_MS = 2 ** 31 - 1;

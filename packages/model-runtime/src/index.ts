@@ -27,7 +27,7 @@ export {
 export type { Device } from "./onnx/messages.js";
 export { SessionGroup, type SessionGroupOptions } from "./onnx/session-group.js";
 export { ComputePool, type ComputePoolOptions } from "./pool/compute-pool.js";
-export { availableMemory } from "./pool/machine.js";
+export { availableMemory, letHeapGrow } from "./pool/machine.js";
 export { fromPortable, type PortableTensor, toPortable } from "./pool/portable-tensors.js";
 export { answerCalls, WorkerChannel } from "./pool/worker-channel.js";
 export { type IndexEntry, type LoadOptions, ModelRegistry, type ModelSource } from "./registry.js";
@@ -45,6 +45,6 @@ export {
 export { sequenceKey, Turns } from "./sequences/steps.js";
 export { ModelStatistics, Tally } from "./statistics.js";
 export { StreamingModel, type StreamingRequest } from "./streaming/streaming-model.js";
-export { byteLength, copyOf, shapeKey } from "./tensors.js";
+export { byteLength, copyOf, shapeKey, specNamed } from "./tensors.js";
 export type { Span, TraceContext, Tracer } from "./tracing.js";
 export { rowCount, shapeFits } from "./validate.js";

@@ -1,5 +1,6 @@
 import { invalidArgument, messageOf, PollenError } from "@pollen-ml/core";
 import type { Model } from "./model.js";
+import { handOver, retire, waitForStop } from "./retirement.js";
 
 export interface LoadOptions {
   /** A configuration to use in place of the stored one, in the source's own format. */
@@ -14,6 +15,8 @@ export interface LoadOptions {
 /** Somewhere that models come from, such as a repository folder or one hub id. */
 export interface ModelSource {
   names(): Promise<string[]>;
+  /** Whether `names` has this one, where that is quicker to tell than to list them. */
+  offers?(name: string): Promise<boolean>;
   /** Every version under a name, with any companions that load and unload together with it. */
   open(name: string, options: LoadOptions, registry: ModelRegistry): Promise<Model[]>;
   /** Given `files`, it also opens names that it does not list. */
@@ -123,8 +126,10 @@ export class ModelRegistry {
   }
 
   async sourcesOf(name: string): Promise<ModelSource[]> {
-    const offers = await Promise.all(this.#sources.map((source) => source.names()));
-    return this.#sources.filter((_, index) => offers[index].includes(name));
+    const offers = await Promise.all(
+      this.#sources.map(async (source) => source.offers?.(name) ?? (await source.names()).includes(name)),
+    );
+    return this.#sources.filter((_, index) => offers[index]);
   }
 
   async index(): Promise<IndexEntry[]> {
@@ -206,9 +211,15 @@ export class ModelRegistry {
     if (slot.state !== "LOADING" && slot.models.length === 0) slot.needs = undefined;
   }
 
-  async stop(): Promise<void> {
+  /** Unloads everything. Past `timeoutMs` it stops waiting, and fails with the names of the busy models. */
+  async stop({ timeoutMs = Infinity } = {}): Promise<void> {
     this.#stopped = true;
-    await Promise.all([...this.#slots.keys()].map((name) => this.unload(name)));
+    const models = this.localModels();
+    await waitForStop(
+      Promise.all([...this.#slots.keys()].map((name) => this.unload(name))),
+      models,
+      timeoutMs,
+    );
   }
 
   #slotOf(name: string): Slot {
@@ -260,19 +271,4 @@ export class ModelRegistry {
       this.#versionsByName.set(model.info.name, [...this.versions(model.info.name), model]);
     for (const listener of this.listeners) listener();
   }
-}
-
-/** A stream may go on for hours, so a busy model does not hold up the next change. */
-async function retire(slot: Slot, models: readonly Model[]): Promise<void> {
-  const isBusy = models.some(({ statistics }) => statistics.inFlight > 0);
-  const stopped = Promise.all(models.map((model) => model.stop()));
-  if (!isBusy) return void (await stopped);
-  const earlier = slot.draining;
-  slot.draining = stopped.catch((error) => process.emitWarning(messageOf(error))).then(() => earlier);
-}
-
-function handOver(outgoing: readonly Model[], heir: Model): void {
-  const namesakes = outgoing.filter(({ info }) => info.name === heir.info.name);
-  const previous = namesakes.find(({ info }) => info.version === heir.info.version) ?? namesakes[0];
-  if (previous) heir.succeed?.(previous);
 }

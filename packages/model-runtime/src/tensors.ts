@@ -1,4 +1,4 @@
-import { type DataOf, type DType, Tensor } from "@pollen-ml/tensor-serialization";
+import { type DataOf, type DType, fromRaw, Tensor, toRaw } from "@pollen-ml/tensor-serialization";
 import type { Tensors } from "./model.js";
 
 export function byteLength(tensors: Tensors): number {
@@ -22,9 +22,24 @@ export function shapeKey(tensors: Tensors, inputs: readonly { readonly name: str
 }
 
 /** A tensor to keep. A view would keep its whole batch alive. */
-export function copyOf({ dtype, shape, data }: Tensor): Tensor {
-  const copy = Array.isArray(data)
-    ? data.map((element) => new Uint8Array(element))
-    : Uint8Array.prototype.slice.call(data);
-  return new Tensor(dtype, shape, copy as DataOf[DType]);
+export function copyOf(tensor: Tensor): Tensor {
+  const { dtype, shape, data } = tensor;
+  // One buffer for all the elements, since each buffer costs more than a short string does.
+  if (Array.isArray(data)) return fromRaw(dtype, shape, toRaw(tensor));
+  return new Tensor(dtype, shape, Uint8Array.prototype.slice.call(data) as DataOf[DType]);
+}
+
+const specsByName = new WeakMap<object, ReadonlyMap<string, unknown>>();
+
+/** A model's input or output by name. Some models have thousands, so each list is indexed once. */
+export function specNamed<Spec extends { readonly name: string }>(
+  specs: readonly Spec[],
+  name: string,
+): Spec | undefined {
+  let index = specsByName.get(specs);
+  if (!index) {
+    index = new Map(specs.map((spec) => [spec.name, spec]));
+    specsByName.set(specs, index);
+  }
+  return index.get(name) as Spec | undefined;
 }

@@ -1,6 +1,7 @@
 import { invalidArgument } from "@pollen-ml/core";
 import { formatShape, type Shape } from "@pollen-ml/tensor-serialization";
 import type { InferRequest, ModelInfo, TensorInfo } from "./model.js";
+import { specNamed } from "./tensors.js";
 
 export function shapeFits(shape: Shape, pattern: Shape): boolean {
   return (
@@ -47,7 +48,7 @@ export function validateRequest(info: ModelInfo, request: InferRequest): void {
 }
 
 function requireKnown(info: ModelInfo, kind: string, name: string, known: readonly TensorInfo[]): void {
-  if (known.some((tensor) => tensor.name === name)) return;
+  if (specNamed(known, name)) return;
   const names = known.map((tensor) => tensor.name);
   throw invalidArgument(`unexpected ${kind} '${name}' for model '${info.name}', expected one of [${names}]`);
 }

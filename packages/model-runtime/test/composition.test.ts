@@ -250,3 +250,14 @@ test("on demand, a model with an open stream stays, and holds up no other load",
   expect(await ask(await registry.acquire("other"), 2)).toBe(2);
   expect(registry.find("streams")).toBeDefined();
 });
+
+test("on demand, the requests that wait for a load have a budget of bytes", async () => {
+  const registry = new ModelRegistry([
+    { names: async () => ["m"], open: async () => [new Func("m", (x) => x)] },
+  ]);
+  registry.loader = new OnDemandLoader(registry, new ComputePool());
+  const waits = await Promise.allSettled(
+    [200e6, 200e6, 100].map((bytes) => registry.acquire("m", "", bytes)),
+  );
+  expect(waits.map(({ reason }) => reason?.code)).toEqual([undefined, "UNAVAILABLE", undefined]);
+});

@@ -1,7 +1,6 @@
 import { once } from "node:events";
-import { setFlagsFromString } from "node:v8";
 import { invalidArgument, PollenError } from "@pollen-ml/core";
-import { type Model, ModelRegistry, ResponseStore } from "@pollen-ml/model-runtime";
+import { letHeapGrow, type Model, ModelRegistry, ResponseStore } from "@pollen-ml/model-runtime";
 import { assembleModel } from "./assembly/assemble.js";
 import { functionContext, functionEngine } from "./assembly/function-engine.js";
 import { publicSignature } from "./assembly/signature.js";
@@ -108,8 +107,7 @@ export class Triton {
 
   /** Runs until `stop`, SIGINT or SIGTERM, and lets the requests in flight end. */
   async serve(): Promise<void> {
-    // Tensors count against a limit that follows the small heap, so V8 would collect it far too often.
-    setFlagsFromString("--heap-growing-percent=300");
+    letHeapGrow();
     const { signal } = this.#stopping;
     const interrupt = () => this.#stopping.abort();
     process.once("SIGINT", interrupt).once("SIGTERM", interrupt);
@@ -122,11 +120,15 @@ export class Triton {
     }
   }
 
-  stop(): Promise<void> {
+  /**
+   * Gives the requests in flight `timeoutMs` to end, and then the models as long to stop. It fails with
+   * the names of those that do not.
+   */
+  stop({ timeoutMs = 30_000 } = {}): Promise<void> {
     this.#stopping.abort();
     this.#stopped ??= Promise.resolve(this.#server?.catch(() => undefined))
-      .then((server) => server?.stop())
-      .then(() => this.registry.stop());
+      .then((server) => server?.stop({ timeoutMs }))
+      .then(() => this.registry.stop({ timeoutMs }));
     return this.#stopped;
   }
 

@@ -157,3 +157,20 @@ test("a stream's messages are found however its bytes are cut", async () => {
   );
   await fc.assert(property, { seed: 1 });
 });
+
+test("the best classes are those of a stable sort", () => {
+  const property = fc.property(
+    fc.array(fc.nat(9), { minLength: 1, maxLength: 80, size: "max" }),
+    fc.nat(8),
+    (scores, more) => {
+      const options = { count: 1 + more, labels: [], isBatch: false };
+      const sorted = [...scores.entries()]
+        .sort(([, a], [, b]) => b - a)
+        .map(([index, score]) => `${score}:${index}`);
+      expect(toValues(classify("y", fromValues("INT64", [scores.length], scores), options))).toEqual(
+        sorted.slice(0, options.count),
+      );
+    },
+  );
+  fc.assert(property, { seed: 1 });
+});

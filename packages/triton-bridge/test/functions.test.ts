@@ -258,3 +258,15 @@ test("more can be bound while it runs, and a bad binding is refused at once", as
   await triton.bind({ ...binding, modelVersion: 2 }).run();
   expect(await client().infer([[[1]]])).toMatchObject({ modelVersion: "2", outputs: { y: column(2) } });
 });
+
+test("stopping gives up on a function that never returns, and names its model", async () => {
+  const hang = vi.fn(() => new Promise(() => {}));
+  const triton = new Triton({ httpPort: 0, grpcPort: 0, metricsPort: 0 });
+  triton.bind({ modelName: "stuck", inputs: [spec("x")], outputs: [spec("y")], inferFunc: hang });
+  const client = new ModelClient(`grpc://${(await triton.run()).grpc}`, "stuck");
+  onTestFinished(() => client.close());
+  const failure = client.inferSample([[1]]).catch(({ name }) => name);
+  await vi.waitUntil(() => hang.mock.calls.length > 0, { timeout: 30_000 });
+  await expect(triton.stop({ timeoutMs: 50 })).rejects.toThrow("'stuck' did not stop");
+  expect(await failure).toBe("ConnectionError");
+});

@@ -1,6 +1,6 @@
 import { once } from "node:events";
-import { setFlagsFromString } from "node:v8";
 import { messageOf } from "@pollen-ml/core";
+import { letHeapGrow } from "@pollen-ml/model-runtime";
 import { type Logger, pino } from "pino";
 import type { ServeOptions } from "../commands/serve.js";
 import { banner } from "./banner.js";
@@ -11,8 +11,7 @@ export async function serve(options: ServeOptions): Promise<void> {
   const log = createLog(options.logLevel);
   // grpc-js would print the failures that it also reports to us.
   process.env.GRPC_VERBOSITY ??= "NONE";
-  // V8 counts tensors against a limit that follows the small heap, and would collect it six times a second.
-  setFlagsFromString("--heap-growing-percent=300");
+  letHeapGrow();
   const stopping = new AbortController();
   const stops: (() => unknown)[] = [];
   const { signal } = stopping;

@@ -5,7 +5,7 @@ import { BaseModel } from "../base-model.js";
 import type { InferRequest, InferResponse, Model, ModelInfo, TensorInfo } from "../model.js";
 import type { ModelRegistry } from "../registry.js";
 import { requireStep, sequenceKey, Turns } from "../sequences/steps.js";
-import { byteLength } from "../tensors.js";
+import { byteLength, specNamed } from "../tensors.js";
 import { rowCount } from "../validate.js";
 import { checkSteps, dependsOn, type EnsembleStep, type PlannedStep, planSteps, stepsFor } from "./plan.js";
 
@@ -231,7 +231,7 @@ function stepRequest(
   for (const { own, slot } of step.inputs) {
     const tensor = flow[slot];
     if (!tensor) continue;
-    const spec = info.inputs.find(({ name }) => name === own);
+    const spec = specNamed(info.inputs, own);
     inputs[own] = spec ? fitBatchAxis(tensor, spec) : tensor;
   }
   const { id, parameters, priority, timeoutMicros, sequence, caller, hops, trace, signal } = request;

@@ -108,9 +108,11 @@ export class OnnxRunner implements BatchRunner {
   }
 
   #outputsFor(requests: readonly InferRequest[]): readonly string[] | undefined {
-    const isWanted = (name: string) =>
-      requests.some(({ outputs }) => !outputs?.length || outputs.includes(name));
-    return this.#outputNames.every(isWanted) ? this.#allOutputs : this.#outputNames.filter(isWanted);
+    if (requests.some(({ outputs }) => !outputs?.length)) return this.#allOutputs;
+    const wanted = new Set<string>();
+    for (const { outputs = [] } of requests) for (const name of outputs) wanted.add(name);
+    const names = this.#outputNames.filter((name) => wanted.has(name));
+    return names.length === this.#outputNames.length ? this.#allOutputs : names;
   }
 }
 

@@ -1,7 +1,7 @@
 import { readFile } from "node:fs/promises";
 import { dirname } from "node:path";
 import { messageOf, PollenError } from "@pollen-ml/core";
-import { type DType, fromValues, Tensor, type TypedArray } from "@pollen-ml/tensor-serialization";
+import { type DType, fromRaw, fromValues, Tensor, type TypedArray } from "@pollen-ml/tensor-serialization";
 import ort, { type InferenceSession, type Tensor as OrtTensor } from "onnxruntime-node";
 import { type PortableTensor, toPortable } from "../pool/portable-tensors.js";
 import { answerCalls } from "../pool/worker-channel.js";
@@ -88,11 +88,11 @@ function describe(value: InferenceSession.ValueMetadata): GraphTensor {
 }
 
 function toOrt([name, dtype, shape, data]: PortableTensor): OrtTensor {
-  if (!Array.isArray(data)) return new ort.Tensor(ORT_TYPES[dtype] as OrtTensor.Type, data, shape);
+  if (dtype !== "BYTES") return new ort.Tensor(ORT_TYPES[dtype] as OrtTensor.Type, data, shape);
   try {
     return new ort.Tensor(
       "string",
-      data.map((element) => utf8.decode(element)),
+      fromRaw(dtype, shape, data as Uint8Array).data.map((element) => utf8.decode(element)),
       shape,
     );
   } catch (error) {

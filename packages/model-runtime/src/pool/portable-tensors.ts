@@ -1,8 +1,16 @@
-import { ARRAY_TYPES, type DataOf, type DType, type Shape, Tensor } from "@pollen-ml/tensor-serialization";
+import {
+  ARRAY_TYPES,
+  type DType,
+  fromRaw,
+  type Shape,
+  Tensor,
+  type TypedArray,
+  toRaw,
+} from "@pollen-ml/tensor-serialization";
 import type { Tensors } from "../model.js";
 
-/** A named tensor as it crosses between threads. A tuple clones faster than an object. */
-export type PortableTensor = [name: string, dtype: DType, shape: Shape, data: DataOf[DType]];
+/** A named tensor as it crosses between threads. A tuple clones faster than an object. BYTES are in raw form. */
+export type PortableTensor = [name: string, dtype: DType, shape: Shape, data: TypedArray];
 
 /** Below this, cloning a buffer is quicker than handing it over. */
 const MIN_TRANSFER_BYTES = 4096;
@@ -13,7 +21,9 @@ export function toPortable(tensors: Tensors, transfer: ArrayBuffer[], disposable
   for (const name in tensors) {
     const { dtype, shape, data } = tensors[name];
     if (Array.isArray(data) || dtype === "BYTES") {
-      portable.push([name, dtype, shape, (data as Uint8Array[]).map((element) => new Uint8Array(element))]);
+      const raw = toRaw(tensors[name]);
+      if (raw.length >= MIN_TRANSFER_BYTES) transfer.push(raw.buffer as ArrayBuffer);
+      portable.push([name, dtype, shape, raw]);
       continue;
     }
     // Posting a view would clone the whole buffer behind it.
@@ -28,6 +38,8 @@ export function toPortable(tensors: Tensors, transfer: ArrayBuffer[], disposable
 
 export function fromPortable(portable: readonly PortableTensor[]): Tensors {
   const tensors: Record<string, Tensor> = {};
-  for (const [name, dtype, shape, data] of portable) tensors[name] = new Tensor(dtype, shape, data);
+  for (const [name, dtype, shape, data] of portable)
+    tensors[name] =
+      dtype === "BYTES" ? fromRaw(dtype, shape, data as Uint8Array) : new Tensor(dtype, shape, data);
   return tensors;
 }

@@ -1,4 +1,4 @@
-import { PollenError } from "@pollen-ml/core";
+import { MAX_TIMER_MS, PollenError } from "@pollen-ml/core";
 import { BaseModel } from "../base-model.js";
 import type { InferRequest, InferResponse, ModelInfo } from "../model.js";
 import { byteLength, shapeKey } from "../tensors.js";
@@ -27,8 +27,6 @@ interface Task extends Queued {
   readonly abortListeners: Set<() => void> | undefined;
   timer: NodeJS.Timeout | undefined;
 }
-
-const MAX_TIMER_MS = 2 ** 31 - 1;
 
 /** A model whose requests wait in one bounded priority queue and reach its runner in batches. */
 export class ScheduledModel extends BaseModel {

@@ -1,4 +1,4 @@
-import { invalidArgument, PollenError, toPollenError } from "@pollen-ml/core";
+import { invalidArgument, MAX_TIMER_MS, PollenError, toPollenError } from "@pollen-ml/core";
 import type { Tensor } from "@pollen-ml/tensor-serialization";
 import type { InferRequest, InferResponse, Model, ModelInfo, SequenceStep, Tensors } from "../model.js";
 import {
@@ -54,7 +54,6 @@ class Table {
 
 const MAX_SEQUENCES = 65_536;
 const MAX_STATE_BYTES = 2 ** 30;
-const MAX_TIMER_MS = 2 ** 31 - 1;
 
 /** A model whose requests are the steps of sequences. Steps of different sequences share batches. */
 export class SequenceModel extends StreamingModel {

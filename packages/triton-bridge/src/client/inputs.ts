@@ -1,5 +1,5 @@
 import { messageOf } from "@pollen-ml/core";
-import type { Tensors } from "@pollen-ml/model-runtime";
+import { specNamed, type Tensors } from "@pollen-ml/model-runtime";
 import { Tensor } from "@pollen-ml/tensor-serialization";
 import type { TensorSpec, TritonModelConfig } from "../config/triton-model-config.js";
 import { type TensorLike, toTensor } from "../protocol/tensor-like.js";
@@ -25,7 +25,7 @@ export function toTensors(inputs: Inputs, config: Signature, hasBatchAxis: boole
     }
   } else {
     for (const [name, value] of Object.entries(inputs)) {
-      const spec = config.inputs.find((input) => input.name === name);
+      const spec = specNamed(config.inputs, name);
       if (!spec) throw new ClientValueError(`got input '${name}', but ${describeInputs(config)}`);
       tensors[name] = toInput(value, spec, hasBatchAxis);
     }

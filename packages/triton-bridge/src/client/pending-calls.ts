@@ -1,10 +1,7 @@
-import { toPollenError } from "@pollen-ml/core";
+import { MAX_TIMER_MS, toPollenError } from "@pollen-ml/core";
 import { abortListeners } from "@pollen-ml/model-runtime";
 import { ClientClosedError, ClientTimeoutError, ClientValueError, ModelClientError } from "./errors.js";
 import type { Call, Feed } from "./transport.js";
-
-/** The longest delay that `setTimeout` takes. Anything longer means no timeout. */
-const MAX_TIMER_MS = 2 ** 31 - 1;
 
 export interface CallLimits {
   readonly timeoutMs: number;

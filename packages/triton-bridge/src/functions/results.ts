@@ -1,5 +1,5 @@
 import { messageOf, PollenError } from "@pollen-ml/core";
-import { copyOf, shapeFits, type Tensors } from "@pollen-ml/model-runtime";
+import { copyOf, shapeFits, specNamed, type Tensors } from "@pollen-ml/model-runtime";
 import { formatShape, Tensor } from "@pollen-ml/tensor-serialization";
 import { mapValues } from "../config/map-values.js";
 import type { TritonModelConfig } from "../config/triton-model-config.js";
@@ -76,7 +76,7 @@ export function checkOutputs(
   wanted: readonly string[] | undefined,
 ): void {
   for (const name in outputs) {
-    if (config.outputs.some((spec) => spec.name === name)) continue;
+    if (specNamed(config.outputs, name)) continue;
     throw badResult(
       config,
       `gave output '${name}', expected one of [${config.outputs.map((spec) => spec.name)}]`,

@@ -1,4 +1,10 @@
-import type { InferResponse, ModelInfo, ParameterValue, TensorInfo } from "@pollen-ml/model-runtime";
+import {
+  type InferResponse,
+  type ModelInfo,
+  type ParameterValue,
+  specNamed,
+  type TensorInfo,
+} from "@pollen-ml/model-runtime";
 import { formatShape, fromValues, type Shape, type Tensor } from "@pollen-ml/tensor-serialization";
 import { expectObject, idField, type JsonObject, MALFORMED } from "./http-body.js";
 import { refuseHalfFloats } from "./http-tensors.js";
@@ -15,7 +21,7 @@ export function decodeGenerateRequest(json: JsonObject, { inputs: specs }: Model
   let id: string | undefined;
   function read(fields: JsonObject, isTop: boolean): void {
     for (const [key, value] of Object.entries(fields)) {
-      const spec = specs.find(({ name }) => name === key);
+      const spec = specNamed(specs, key);
       if (spec) inputs[key] = readInput(spec, value);
       else if (isTop && key === "parameters") read(expectObject("'parameters'", value), false);
       else if (isTop && key === "id" && typeof value === "string") id = value;

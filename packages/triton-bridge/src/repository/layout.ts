@@ -8,8 +8,8 @@ export const CONFIG_FILE = "config.pbtxt";
 /** Ends a loop of links. */
 const MAX_DEPTH = 6;
 
-async function subfolders(folder: string): Promise<string[]> {
-  const names = (await readdir(folder)).filter((name) => !name.startsWith("."));
+async function subfolders(folder: string, isWanted = (_name: string) => true): Promise<string[]> {
+  const names = (await readdir(folder)).filter((name) => !name.startsWith(".") && isWanted(name));
   // `stat` follows links, which repositories often use; a broken one is not a folder.
   const entries = await Promise.all(names.map((name) => stat(join(folder, name)).catch(() => undefined)));
   return names.filter((_, index) => entries[index]?.isDirectory());
@@ -17,7 +17,7 @@ async function subfolders(folder: string): Promise<string[]> {
 
 /** Newest first. Like Triton, this passes over names that are not numbers or start with 0. */
 async function storedVersions(modelFolder: string): Promise<number[]> {
-  const names = (await subfolders(modelFolder)).filter((name) => /^[1-9]\d*$/.test(name));
+  const names = await subfolders(modelFolder, (name) => /^[1-9]\d*$/.test(name));
   return names.map(Number).sort((a, b) => b - a);
 }
 
@@ -25,8 +25,11 @@ export async function isModelFolder(folder: string): Promise<boolean> {
   return existsSync(join(folder, CONFIG_FILE)) || (await storedVersions(folder)).length > 0;
 }
 
-export async function modelNames(repository: string): Promise<string[]> {
-  const names = await subfolders(repository);
+export async function modelNames(
+  repository: string,
+  isWanted?: (name: string) => boolean,
+): Promise<string[]> {
+  const names = await subfolders(repository, isWanted);
   const isModel = await Promise.all(names.map((name) => isModelFolder(join(repository, name))));
   return names.filter((_, index) => isModel[index]);
 }

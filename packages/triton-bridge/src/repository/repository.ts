@@ -62,6 +62,11 @@ export class ModelRepository implements ModelSource {
     return (await isModelFolder(this.#path)) ? [basename(this.#path)] : modelNames(this.#path);
   }
 
+  async offers(name: string): Promise<boolean> {
+    if (await isModelFolder(this.#path)) return name === basename(this.#path);
+    return (await modelNames(this.#path, (each) => each === name)).length > 0;
+  }
+
   /** For each model, a text that changes whenever one of its files does. */
   async stamps(): Promise<Map<string, string>> {
     const stamps = new Map<string, string>();
@@ -94,7 +99,7 @@ export class ModelRepository implements ModelSource {
 
   /** Only a listed name becomes a path. */
   async #folderOf(name: string): Promise<string> {
-    if ((await this.names()).includes(name)) return join(await this.#parent(), name);
+    if (await this.offers(name)) return join(await this.#parent(), name);
     throw new PollenError("NOT_FOUND", `there is no model '${name}' to load`);
   }
 

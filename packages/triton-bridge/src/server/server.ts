@@ -1,4 +1,4 @@
-import { invalidArgument, messageOf, PollenError } from "@pollen-ml/core";
+import { invalidArgument, MAX_TIMER_MS, messageOf, PollenError } from "@pollen-ml/core";
 import { isLoopback } from "@pollen-ml/http-guard";
 import type { ModelRegistry } from "@pollen-ml/model-runtime";
 import type { Registry } from "prom-client";
@@ -53,7 +53,7 @@ export async function startServer(
     return hostAndPort(host, listener.port);
   }
   const stop: TritonServer["stop"] = async ({ timeoutMs = 30_000 } = {}) => {
-    const deadline = AbortSignal.timeout(timeoutMs);
+    const deadline = AbortSignal.timeout(Math.min(timeoutMs, MAX_TIMER_MS));
     await Promise.all(listeners.splice(0).map((listener) => listener.stop(deadline)));
     await control.stop();
   };

@@ -3,6 +3,8 @@ import { fromValues, type Tensor, toValues } from "@pollen-ml/tensor-serializati
 import { declarations } from "../../assembly/served-config.js";
 import { tensorError } from "../../protocol/tensors.js";
 
+type Scores = ArrayLike<number | bigint> & { slice(start: number, end: number): Scores };
+
 /** An ensemble's output without labels of its own has those of the step that gives it. */
 export function labelsOf(registry: ModelRegistry, model: Model, output: string): readonly string[] {
   const own = declarations.get(model)?.labels.get(output);
@@ -25,23 +27,35 @@ export function classify(
   if (dtype === "BYTES" || dtype === "BOOL") {
     throw tensorError({ role: "output", name }, `classification needs numbers, got ${dtype}`);
   }
-  const scores = toValues(tensor) as (number | bigint)[];
+  const scores = (dtype === "FP16" || dtype === "BF16" ? toValues(tensor) : tensor.data) as Scores;
   const rows = isBatch ? shape[0] : 1;
   const width = scores.length / rows;
   const kept = Math.min(count, width);
-  const rank = (score: number | bigint) => (Number.isNaN(score) ? -Infinity : score);
   const classes: string[] = [];
   for (let start = 0; start < scores.length; start += width) {
     const row = scores.slice(start, start + width);
-    const order = [...row.keys()].sort(
-      (a, b) => Number(rank(row[b]) > rank(row[a])) - Number(rank(row[b]) < rank(row[a])),
-    );
-    for (const index of order.slice(0, kept)) {
+    for (const index of highest(row, kept)) {
       const score = dtype.includes("INT") ? row[index] : formatFloat(row[index] as number);
       classes.push(`${score}:${index}${labels[index] ? `:${labels[index]}` : ""}`);
     }
   }
   return fromValues("BYTES", isBatch ? [rows, kept] : [kept], classes);
+}
+
+/** The positions of the highest scores, best first and NaN last. Only those that may be among them are sorted. */
+function highest(scores: Scores, count: number): number[] {
+  const rank = (index: number) => (Number.isNaN(scores[index]) ? -Infinity : scores[index]);
+  const best = (indices: number[]) =>
+    indices.sort((a, b) => Number(rank(b) > rank(a)) - Number(rank(b) < rank(a))).slice(0, count);
+  let candidates: number[] = [];
+  let bar: number | bigint | undefined;
+  for (let index = 0; index < scores.length; index++) {
+    if (bar !== undefined && !(scores[index] > bar)) continue;
+    if (candidates.push(index) < 2 * count) continue;
+    candidates = best(candidates);
+    bar = rank(candidates[count - 1]);
+  }
+  return best(candidates);
 }
 
 /** As C's `%f`. */

@@ -1,6 +1,6 @@
 import type { IncomingHttpHeaders, ServerHttp2Stream } from "node:http2";
 import { status } from "@grpc/grpc-js";
-import { invalidArgument, messageOf, toPollenError } from "@pollen-ml/core";
+import { invalidArgument, MAX_TIMER_MS, messageOf, toPollenError } from "@pollen-ml/core";
 import { type Frame, FrameReader, PREFIX_BYTES, writeMessage } from "../../protocol/grpc-frames.js";
 import { inferenceService, type ModelInferRequest } from "../../protocol/index.js";
 import { type Intake, tooManyRequests } from "../intake.js";
@@ -22,7 +22,6 @@ const HEADERS = {
 const WITH_TRAILERS = { waitForTrailers: true };
 const OK = { "grpc-status": status.OK };
 const MS_PER_UNIT: Readonly<Record<string, number>> = { H: 36e5, M: 6e4, S: 1e3, m: 1, u: 1e-3, n: 1e-6 };
-const MAX_TIMER_MS = 2 ** 31 - 1;
 
 /**
  * A `ModelInfer` or `ModelStreamInfer` call, straight on its HTTP/2 stream. grpc-js copies each tensor three
