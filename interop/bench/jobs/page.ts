@@ -47,7 +47,7 @@ export const benchPage = () =>
     await page.goto(`${url}/#token=${token}`);
     await page.getByText("No jobs yet").waitFor();
     const shows = (text: string) =>
-      page.waitForFunction(`document.querySelector("main").textContent.includes(${JSON.stringify(text)})`);
+      page.waitForFunction((wanted) => document.querySelector("main")?.textContent.includes(wanted), text);
     const open = async (id: string, text: string) => {
       await page.goto(`${url}/#/jobs/${id}`);
       await shows(text);

@@ -40,10 +40,19 @@ export function useLogEnd(id: string, hasEnded: boolean): LogRows | undefined {
   return latest;
 }
 
-/** The rows from `from` up to `to`, with undefined for those that are still on their way. */
-export function useRows(id: string, latest: LogRows, from: number, to: number): (string | undefined)[] {
+/**
+ * The `count` rows from `from` on, with undefined for those that are still on their way. While none has
+ * come, it gives the place that was last loaded, so that a dragged scrollbar shows text.
+ */
+export function useRows(
+  id: string,
+  latest: LogRows,
+  from: number,
+  count: number,
+): { first: number; rows: (string | undefined)[] } {
   const pages = useRef(new Map<number, LogRows>()).current;
   const isLoading = useRef(false);
+  const lastLoaded = useRef(latest.endRow - count);
   const [, redraw] = useReducer((count) => count + 1, 0);
 
   const rowAt = (row: number) => {
@@ -53,7 +62,8 @@ export function useRows(id: string, latest: LogRows, from: number, to: number): 
     const isCurrent = page && page.start >= latest.start && row < page.endRow - 1;
     return isCurrent ? page.rows[row - page.from] : undefined;
   };
-  const rows = Array.from({ length: to - from }, (_, index) => rowAt(from + index));
+  const rowsFrom = (first: number) => Array.from({ length: count }, (_, index) => rowAt(first + index));
+  const rows = rowsFrom(from);
 
   // One request at a time, for what is on the screen now: dragging the scrollbar builds up no backlog.
   useEffect(() => {
@@ -65,6 +75,7 @@ export function useRows(id: string, latest: LogRows, from: number, to: number): 
       .then(async (page) => {
         if (pages.size >= MAX_KEPT_PAGES) pages.clear();
         pages.set(number, page);
+        lastLoaded.current = from;
         if (page.rows[from + missing - page.from] === undefined) await sleep(RETRY_MS);
       })
       .catch(() => sleep(RETRY_MS))
@@ -73,5 +84,7 @@ export function useRows(id: string, latest: LogRows, from: number, to: number): 
         redraw();
       });
   });
-  return rows;
+  const hasText = (texts: unknown[]) => texts.some((text) => text !== undefined);
+  const earlier = hasText(rows) ? [] : rowsFrom(lastLoaded.current);
+  return hasText(earlier) ? { first: lastLoaded.current, rows: earlier } : { first: from, rows };
 }

@@ -28,7 +28,7 @@ export function Viewport({ id, latest, top: wantedTop, onTop, search, currentMat
   const lastTop = Math.max(firstRow, endRow - VISIBLE_ROWS);
   const top = Math.max(firstRow, Math.min(wantedTop ?? lastTop, lastTop));
   const from = Math.round(top);
-  const rows = useRows(id, latest, from, Math.min(from + VISIBLE_ROWS, endRow));
+  const { first, rows } = useRows(id, latest, from, Math.min(VISIBLE_ROWS, endRow - from));
   const scrollPx = Math.min((lastTop - firstRow) * ROW_PX, MAX_SCROLL_PX);
   const rowsPerPx = (lastTop - firstRow) / (scrollPx || 1);
   const scroller = useRef<HTMLDivElement>(null);
@@ -95,7 +95,7 @@ export function Viewport({ id, latest, top: wantedTop, onTop, search, currentMat
     >
       <div className="log-rows" style={{ lineHeight: `${ROW_PX}px`, height: "100%" }}>
         {rows.map((text, index) => {
-          const row = from + index;
+          const row = first + index;
           return (
             <div key={row} className="log-row" aria-current={row === currentMatch || undefined}>
               <span className="log-number" style={{ minWidth: numberWidth }}>
