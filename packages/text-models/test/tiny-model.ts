@@ -19,7 +19,7 @@ export const VOCABULARY = [
  * Writes a two-layer BERT with arbitrary weights, whose tokens are letters. `labels` gives it a
  * classification head, `config` changes config.json, and `files` adds JSON files.
  */
-export function writeTinyModel(folder, { labels, config, files, seed = 1 } = {}) {
+export function writeTinyModel(folder, { labels, config, files, seed = 1, vocabulary = VOCABULARY } = {}) {
   let state = seed;
   const random = () => {
     state = (state * 48271) % 2147483647;
@@ -42,8 +42,8 @@ export function writeTinyModel(folder, { labels, config, files, seed = 1 } = {})
     add(`${name}.LayerNorm.beta`, [WIDTH]);
   };
   for (const [kind, count] of Object.entries({
-    word: VOCABULARY.length,
-    position: MAX_LENGTH,
+    word: vocabulary.length,
+    position: config?.max_position_embeddings ?? MAX_LENGTH,
     token_type: 2,
   })) {
     add(`bert.embeddings.${kind}_embeddings.weight`, [count, WIDTH]);
@@ -62,7 +62,7 @@ export function writeTinyModel(folder, { labels, config, files, seed = 1 } = {})
       model_type: "bert",
       architectures: [labels ? "BertForSequenceClassification" : "BertModel"],
       id2label: labels && { ...labels },
-      vocab_size: VOCABULARY.length,
+      vocab_size: vocabulary.length,
       hidden_size: WIDTH,
       intermediate_size: WIDTH,
       num_hidden_layers: 2,
@@ -76,7 +76,7 @@ export function writeTinyModel(folder, { labels, config, files, seed = 1 } = {})
     mkdirSync(dirname(join(folder, path)), { recursive: true });
     writeFileSync(join(folder, path), JSON.stringify(value));
   }
-  writeFileSync(join(folder, "vocab.txt"), VOCABULARY.join("\n"));
+  writeFileSync(join(folder, "vocab.txt"), vocabulary.join("\n"));
   writeFileSync(join(folder, "model.safetensors"), toSafetensors(weights));
   return folder;
 }

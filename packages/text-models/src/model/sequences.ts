@@ -20,7 +20,7 @@ const MAX_TEXT_BYTES: Limit = { name: "MAX_TEXT_BYTES", max: 2 ** 24, unit: "byt
 const TYPICAL_BYTES_PER_TOKEN = 4;
 /** Where a text is broken off, its last few tokens may differ from those of the whole text. */
 const UNSETTLED_TOKENS = 32;
-const WORD_END = /[ 。]/g;
+const WORD_END = /[ \t\r\n。、，]/g;
 const ID_BYTES = 4;
 const BARE = { addSpecialTokens: false };
 const utf8 = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true });

@@ -25,13 +25,14 @@ export function tinyDecoderFiles({ config, seed = 1 } = {}) {
     state = (state * 48271) % 2147483647;
     return state / 2147483647 - 0.5;
   };
+  const vocabularySize = config?.vocab_size ?? VOCABULARY.length;
   const weights = {};
   const add = (name, shape, centre = 0) => {
     const data = Float32Array.from({ length: elementCount(shape) }, () => centre + random());
     weights[`${name}.weight`] = new Tensor("FP32", shape, data);
     return data;
   };
-  add("model.embed_tokens", [VOCABULARY.length, WIDTH]);
+  add("model.embed_tokens", [vocabularySize, WIDTH]);
   for (let layer = 0; layer < LAYERS; layer++) {
     const prefix = `model.layers.${layer}`;
     for (const norm of ["input", "post_attention"]) add(`${prefix}.${norm}_layernorm`, [WIDTH], 1);
@@ -39,12 +40,12 @@ export function tinyDecoderFiles({ config, seed = 1 } = {}) {
     for (const part of ["gate", "up", "down"]) add(`${prefix}.mlp.${part}_proj`, [WIDTH, WIDTH]);
   }
   add("model.norm", [WIDTH], 1);
-  add("lm_head", [VOCABULARY.length, WIDTH]).fill(0, 0, CONTROL_TOKENS.length * WIDTH);
+  add("lm_head", [vocabularySize, WIDTH]).fill(0, 0, CONTROL_TOKENS.length * WIDTH);
   const json = {
     "config.json": {
       model_type: "llama",
       architectures: ["LlamaForCausalLM"],
-      vocab_size: VOCABULARY.length,
+      vocab_size: vocabularySize,
       hidden_size: WIDTH,
       intermediate_size: WIDTH,
       num_hidden_layers: LAYERS,

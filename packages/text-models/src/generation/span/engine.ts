@@ -1,11 +1,10 @@
-import { PollenError } from "@pollen-ml/core";
 import { sessionFailure, type Tensors } from "@pollen-ml/model-runtime";
-import { elementCount, fromValues, Tensor } from "@pollen-ml/tensor-serialization";
+import { elementCount, Tensor } from "@pollen-ml/tensor-serialization";
 import ort, { type InferenceSession, type Tensor as OrtTensor } from "onnxruntime-node";
 import { GRAPH } from "../decoder/names.js";
 import { AttentionCache } from "./attention-cache.js";
 import type { SpanSettings, Step } from "./messages.js";
-import { logSumExp, sample, topTokens } from "./sampling.js";
+import { predict } from "./predictions.js";
 import type { Slab, Tenant } from "./slab.js";
 
 type Feeds = Record<string, OrtTensor>;
@@ -143,29 +142,4 @@ export class Engine {
     if (to === config.layers.length) feeds[GRAPH.predicted] = new ort.Tensor(Int32Array.from(predicted));
     return feeds;
   }
-}
-
-/** Tokens are chosen where the logits are, because those would be most of a swarm's traffic. */
-function predict(step: Step, logits: Float32Array, vocabulary: number): Tensors {
-  const { predictions, topLogprobs } = step;
-  const rows = Array.from({ length: predictions }, (_, row) =>
-    logits.subarray(row * vocabulary, (row + 1) * vocabulary),
-  );
-  if (rows.some((row) => Number.isNaN(row[0])))
-    throw new PollenError("INTERNAL", "the model's logits are NaN");
-  const firstPosition = step.position + step.tokens - predictions + 1;
-  const chosen = rows.map((row, index) => sample(row, step, firstPosition + index));
-  const outputs: Record<string, Tensor> = { tokens: fromValues("INT32", [predictions], chosen) };
-  if (step.wantsLogits) outputs.logits = new Tensor("FP32", [predictions, vocabulary], logits.slice());
-  if (topLogprobs === undefined) return outputs;
-
-  const count = Math.min(topLogprobs, vocabulary);
-  const top = rows.map((row) => topTokens(row, count));
-  const logprobs = rows.flatMap((row, index) => {
-    const normalizer = logSumExp(row);
-    return [chosen[index], ...top[index]].map((token) => row[token] - normalizer);
-  });
-  outputs.top_tokens = fromValues("INT32", [predictions, count], top.flat());
-  outputs.logprobs = fromValues("FP32", [predictions, 1 + count], logprobs);
-  return outputs;
 }

@@ -18,6 +18,8 @@ export interface Step extends Claim, Sampling {
   readonly exitLayer: number;
   /** After how many of its last tokens the next is chosen. */
   readonly predictions: number;
+  /** How many more steps the span may take by itself, each with the token that the last chose. */
+  readonly ahead: number;
   /** How many of the likeliest tokens to report beside the chosen one. No probabilities at all when absent. */
   readonly topLogprobs: number | undefined;
   readonly wantsLogits: boolean;
@@ -26,7 +28,7 @@ export interface Step extends Claim, Sampling {
 /** The steps of a batch have equally many tokens, and leave at the same layer. */
 export type SpanCall =
   | [kind: "load", settings: SpanSettings]
-  | [kind: "step", steps: readonly Step[]]
+  | [kind: "step", steps: readonly Step[], ahead: number]
   | [kind: "close", session: string]
   | [kind: "expire", idleMs: number]
   | [kind: "release"];

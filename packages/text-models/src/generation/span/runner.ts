@@ -6,6 +6,7 @@ import {
   fromPortable,
   type InferRequest,
   type InferResponse,
+  type Model,
   WorkerChannel,
 } from "@pollen-ml/model-runtime";
 import type { CacheUsage } from "./attention-cache.js";
@@ -19,6 +20,8 @@ const SWEEP_MS = 30_000;
 export class SpanRunner implements BatchRunner {
   freeSlots = 1;
   onSlotFreed?: () => void;
+  /** Those of the model that it runs for. */
+  statistics: Model["statistics"] | undefined;
   usage: CacheUsage;
   /** What each queued request asks for. */
   readonly steps = new WeakMap<InferRequest, Step>();
@@ -40,18 +43,24 @@ export class SpanRunner implements BatchRunner {
     this.#sweeper = setInterval(sweep, SWEEP_MS).unref();
   }
 
-  /** Each response says whether other sessions wanted the span too. */
+  /** A batch runs ahead only if nobody waits. Each response says whether other sessions wanted the span too. */
   async run(requests: readonly InferRequest[], crowded: boolean): Promise<InferResponse[]> {
     const { threads } = this.#settings;
     clearImmediate(this.#reopening);
     this.freeSlots = 0;
     this.#pool.takeThreads(threads);
     try {
-      const [, outputs = []] = await this.#call([
-        "step",
-        requests.map((each) => this.steps.get(each) as Step),
-      ]);
-      return outputs.map((tensors) => ({ outputs: fromPortable(tensors), parameters: { crowded } }));
+      const steps = requests.map((each) => this.steps.get(each) as Step);
+      const ahead = this.statistics?.queued ? 0 : Math.min(...steps.map((step) => step.ahead));
+      const [, outputs = []] = await this.#call(["step", steps, ahead]);
+      const responses = outputs.map((tensors) => ({
+        outputs: fromPortable(tensors),
+        parameters: { crowded },
+      }));
+      // The scheduler puts all the time down to one step, and chains are chosen by the mean time of a step.
+      const taken = ahead > 0 ? responses[0].outputs.tokens.shape[0] : 1;
+      for (let step = 1; step < taken; step++) this.statistics?.recordExecution(steps.length, 0, 0);
+      return responses;
     } finally {
       this.#pool.returnThreads(threads);
       this.#reopenSoon();

@@ -41,6 +41,7 @@ export class SpanModel extends ScheduledModel {
     this.layers = layers;
     this.#runner = runner;
     this.#config = config;
+    runner.statistics = this.statistics;
   }
 
   static async open(settings: SpanSettings, layers: LayerRange, pool: ComputePool, weightBytes: number) {

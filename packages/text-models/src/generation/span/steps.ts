@@ -10,11 +10,14 @@ import type { Step } from "./messages.js";
 export const MAX_STEP_TOKENS = 256;
 /** A row of logits is as large as the vocabulary. */
 const MAX_PREDICTIONS = 64;
+/** Those that follow the end of an answer are wasted. */
+const MAX_STEPS_AHEAD = 15;
 
 const StepParameters = z.object({
   position: numeric(z.int().min(0)),
   exit_layer: numeric(z.int()).optional(),
   predictions: numeric(z.int().min(0).max(MAX_PREDICTIONS)).default(0),
+  ahead: numeric(z.int().min(0)).default(0),
   temperature: numeric(SAMPLING.temperature).default(0),
   top_p: numeric(SAMPLING.top_p).default(1),
   top_k: numeric(SAMPLING.top_k).default(0),
@@ -76,6 +79,7 @@ export function readStep(
     throw invalidArgument(`exit_layer must be from ${from + 1} to ${to}, not ${exitLayer}`);
   if (predictions > tokens) throw invalidArgument(`${tokens} tokens cannot make ${predictions} predictions`);
   if (from === 0) checkTokens(data as Int32Array, config);
+  const canGoOn = from === 0 && exitLayer === total && tokens === 1 && predictions === 1;
   return {
     session: sessionOf(request),
     position,
@@ -84,6 +88,7 @@ export function readStep(
     input: (data as Int32Array | Float32Array).slice(),
     exitLayer,
     predictions: exitLayer === total ? predictions : 0,
+    ahead: canGoOn ? Math.min(parameters.ahead, MAX_STEPS_AHEAD, config.contextLength - position - 1) : 0,
     temperature: parameters.temperature,
     topK: Math.max(0, parameters.top_k),
     topP: parameters.top_p,

@@ -1,12 +1,15 @@
 import { answerCalls, toPortable } from "@pollen-ml/model-runtime";
 import { Engine } from "./engine.js";
 import type { SpanCall, SpanReply } from "./messages.js";
+import { runAhead } from "./run-ahead.js";
 
 let engine: Engine;
 
 answerCalls<SpanCall>(async (call, transfer): Promise<SpanReply> => {
   if (call[0] === "step") {
-    const outputs = (await engine.step(call[1])).map((tensors) => toPortable(tensors, transfer, true));
+    const outputs = (await runAhead(engine, call[1], call[2])).map((tensors) =>
+      toPortable(tensors, transfer, true),
+    );
     return [engine.cache.usage, outputs];
   }
   if (call[0] === "load") engine = await Engine.load(call[1]);

@@ -64,7 +64,6 @@ export class Generator extends BaseModel {
     const owner = parameters.cache_key && `${request.caller} ${parameters.cache_key}`;
     const session =
       (owner && this.#conversations.resume(owner, prompt)) || new Session(decoder, request.caller);
-    const cachedTokens = session.reusable(prompt);
     let isComplete = false;
     try {
       for await (const predictions of session.decode(decoding)) {
@@ -82,7 +81,7 @@ export class Generator extends BaseModel {
       finish_reason: answer.stopped ? "stop" : "length",
       prompt_tokens: prompt.length,
       completion_tokens: answer.tokenCount,
-      cached_tokens: cachedTokens,
+      cached_tokens: session.reused,
     });
   }
 

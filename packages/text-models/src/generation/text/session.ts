@@ -4,6 +4,7 @@ import { toPollenError } from "@pollen-ml/core";
 import type { InferRequest, InferResponse, Model, Parameters, Tensors } from "@pollen-ml/model-runtime";
 import { fromValues } from "@pollen-ml/tensor-serialization";
 import { CACHE_FULL } from "../span/attention-cache.js";
+import { SpanModel } from "../span/span-model.js";
 import { MAX_STEP_TOKENS } from "../span/steps.js";
 import { Drafter } from "./drafter.js";
 
@@ -36,6 +37,8 @@ export class Session {
   readonly #caller: string | undefined;
   readonly #id = randomUUID();
   #cached: number[] = [];
+  /** The tokens of the last prompt that did not have to be run. */
+  reused = 0;
 
   constructor(decoder: Model, caller: string | undefined) {
     this.#decoder = decoder;
@@ -59,7 +62,8 @@ export class Session {
     const tokens = [...prompt];
     const end = prompt.length + maxTokens;
     const drafter = decoding.draft ? new Drafter(prompt) : undefined;
-    this.#cached.length = this.reusable(prompt);
+    this.reused = this.reusable(prompt);
+    this.#cached.length = this.reused;
     const price = decoding.bid / (end - this.length);
     let unspent = decoding.bid;
     let crowded = false;
@@ -69,8 +73,11 @@ export class Session {
       // A step with a draft cannot share a batch, and sharing gains more.
       const draft: number[] =
         (known.length === 1 && !crowded && drafter?.propose(end - tokens.length - 1)) || [];
-      const parameters = {
+      // A chain has to record each step for its replays, and a drafter has to see each token.
+      const runsAhead = this.#decoder instanceof SpanModel && (crowded || !drafter);
+      const parameters: Parameters = {
         ...sampling,
+        ...(runsAhead && { ahead: end - tokens.length - 1 }),
         position: this.length,
         predictions: isCaughtUp ? 1 + draft.length : 0,
       };
@@ -84,13 +91,13 @@ export class Session {
       }).catch((error) => {
         if (toPollenError(error).code !== "NOT_FOUND" || ++rebuilds > MAX_REBUILDS) throw error;
       });
-      if (!response) this.#cached = [];
+      if (!response) [this.#cached, this.reused] = [[], 0];
       else this.#cached.push(...known);
       if (!response || !isCaughtUp) continue;
 
       crowded = response.parameters?.crowded === true;
       const predictions = confirmed(response.outputs, draft);
-      this.#cached.push(...draft.slice(0, predictions.length - 1));
+      for (const { token } of predictions.slice(0, -1)) this.#cached.push(token);
       for (const { token } of predictions) {
         tokens.push(token);
         drafter?.add(token);
@@ -131,7 +138,8 @@ function confirmed({ tokens, logprobs, top_tokens }: Tensors, draft: readonly nu
   const chosen = Array.from(tokens.data as Int32Array);
   const count = top_tokens?.shape[1] ?? 0;
   const logprob = (row: number, column: number) => Number(logprobs?.data[row * (count + 1) + column]);
-  return chosen.slice(0, chosen.findIndex((token, row) => token !== draft[row]) + 1).map((token, row) => ({
+  const miss = draft.findIndex((token, row) => token !== chosen[row]);
+  return (miss < 0 ? chosen : chosen.slice(0, miss + 1)).map((token, row) => ({
     token,
     logprob: logprob(row, 0),
     top: Array.from({ length: count }, (_, rank) => ({
