@@ -30,6 +30,8 @@ const program = new Command("pollen")
 // Compose files and systemd units leave a variable empty to mean that it is not set.
 for (const [name, value] of Object.entries(process.env))
   if (name.startsWith("POLLEN_") && value === "") delete process.env[name];
+// bin/pollen.js sets this for the node alone, not for its jobs.
+delete process.env.MALLOC_ARENA_MAX;
 
 try {
   await withExample(program, "pollen serve sentence-transformers/all-MiniLM-L6-v2").parseAsync();

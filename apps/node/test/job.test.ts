@@ -56,6 +56,13 @@ test("a job calls its node's models through its variables, and does not show the
   expect(stdout).toContain(`\nPOLLEN_TOKEN=${"*".repeat(16)}\n`);
 });
 
+test("a job does not inherit the allocator setting that the command starts with", async () => {
+  const { job } = await jobsOf([], { env: { MALLOC_ARENA_MAX: "1", KEPT: "yes" } });
+  const { stdout } = await job("submit", ["-f", "env"]);
+  expect(stdout).toContain("KEPT=yes");
+  expect(stdout).not.toContain("MALLOC_ARENA_MAX");
+});
+
 test("a job finds the pollen command that started its node, though that is not on the PATH", async () => {
   const link = join(scratch(), "pollen");
   symlinkSync(join(import.meta.dirname, "../bin/pollen.js"), link);
