@@ -8,6 +8,14 @@ export interface Spelling {
   readonly maxTokenLength: number;
 }
 
+// The fields of a place. Its neighbours are those in the same word, or `NONE`.
+const SYMBOL = 0;
+const PREVIOUS = 1;
+const NEXT = 2;
+const WORD = 3;
+const PLACE_SIZE = 4;
+const MERGED_AWAY = -1;
+
 /** The words of a corpus as symbols, which it merges a pair at a time. */
 export class MergeLearner {
   readonly tokens: string[] = [];
@@ -16,9 +24,8 @@ export class MergeLearner {
   readonly #lengths: number[] = [];
   readonly #spelling: Spelling;
   readonly #words: Words;
-  /** Word `i` is now `symbols[words.starts[i]..ends[i]]`. */
-  readonly #symbols: Int32Array;
-  readonly #ends: Int32Array;
+  /** A place for each character of the words. A symbol is at the place of its first character. */
+  readonly #places: Int32Array;
   readonly #pairs = new PairCounts();
   readonly #queue = new MergeQueue(this.#pairs);
 
@@ -26,8 +33,7 @@ export class MergeLearner {
   constructor(words: Words, firstTokens: readonly string[], spelling: Spelling) {
     this.#words = words;
     this.#spelling = spelling;
-    this.#symbols = new Int32Array(words.chars.length);
-    this.#ends = new Int32Array(words.counts.length);
+    this.#places = new Int32Array(PLACE_SIZE * (words.chars.length + 1));
     for (const token of firstTokens) this.#idOf(token, 1);
     const known = new Map<number, number>();
     for (let word = 0; word < words.counts.length; word++) this.#spell(word, known);
@@ -43,7 +49,7 @@ export class MergeLearner {
     const token = left + (right.startsWith(prefix) ? right.slice(prefix.length) : right);
     const id = this.#idOf(token, this.#lengths[best.left] + this.#lengths[best.right]);
     for (let link = best.link; link !== NONE; link = this.#pairs.links[link + 1]) {
-      this.#mergeIn(this.#pairs.links[link], best, id);
+      this.#mergeAt(this.#pairs.links[link], best, id);
     }
     return [left, right];
   }
@@ -60,10 +66,9 @@ export class MergeLearner {
 
   #spell(word: number, known: Map<number, number>): void {
     const { chars, starts, counts } = this.#words;
-    const symbols = this.#symbols;
+    const places = this.#places;
     const start = starts[word];
-    let end = start;
-    for (let at = start; at < starts[word + 1]; at++) {
+    for (let at = start, previous = NONE; at < starts[word + 1]; at++) {
       const isFirst = at === start;
       const isLast = at + 1 === starts[word + 1];
       const key = 4 * chars[at] + (isFirst ? 2 : 0) + (isLast ? 1 : 0);
@@ -75,38 +80,42 @@ export class MergeLearner {
         known.set(key, id);
       }
       if (id < 0) continue;
-      if (end > start) this.#pairs.add(symbols[end - 1], id, counts[word], word);
-      symbols[end++] = id;
+      const place = PLACE_SIZE * (at + 1);
+      places[place + SYMBOL] = id;
+      places[place + PREVIOUS] = previous;
+      places[place + WORD] = word;
+      if (previous !== NONE) {
+        places[previous + NEXT] = place;
+        this.#pairs.add(places[previous + SYMBOL], id, counts[word], previous);
+      }
+      previous = place;
     }
-    this.#ends[word] = end;
   }
 
-  #mergeIn(word: number, { left, right }: Candidate, id: number): void {
-    const symbols = this.#symbols;
+  /** Does nothing if another merge has taken either half since the place was listed. */
+  #mergeAt(place: number, { left, right }: Candidate, id: number): void {
+    const places = this.#places;
+    const second = places[place + NEXT];
+    if (places[place + SYMBOL] !== left || second === NONE || places[second + SYMBOL] !== right) return;
     const pairs = this.#pairs;
     const lengths = this.#lengths;
-    const count = this.#words.counts[word];
+    const count = this.#words.counts[places[place + WORD]];
     const room = this.#spelling.maxTokenLength - lengths[id];
-    const start = this.#words.starts[word];
-    const end = this.#ends[word];
-    let written = start;
-    for (let at = start; at < end; at++) {
-      if (symbols[at] !== left || at + 1 === end || symbols[at + 1] !== right) {
-        symbols[written++] = symbols[at];
-        continue;
-      }
-      if (written > start) {
-        const before = symbols[written - 1];
-        pairs.subtract(before, left, count);
-        if (lengths[before] < room) pairs.add(before, id, count, word);
-      }
-      if (++at + 1 < end) {
-        const after = symbols[at + 1];
-        pairs.subtract(right, after, count);
-        if (lengths[after] < room) pairs.add(id, after, count, word);
-      }
-      symbols[written++] = id;
+    const previous = places[place + PREVIOUS];
+    const next = places[second + NEXT];
+    places[place + SYMBOL] = id;
+    places[place + NEXT] = next;
+    places[second + SYMBOL] = MERGED_AWAY;
+    if (previous !== NONE) {
+      const before = places[previous + SYMBOL];
+      pairs.subtract(before, left, count);
+      if (lengths[before] < room) pairs.add(before, id, count, previous);
     }
-    this.#ends[word] = written;
+    if (next !== NONE) {
+      const after = places[next + SYMBOL];
+      places[next + PREVIOUS] = place;
+      pairs.subtract(right, after, count);
+      if (lengths[after] < room) pairs.add(id, after, count, place);
+    }
   }
 }

@@ -4,7 +4,7 @@ export interface Candidate {
   readonly pair: number;
   readonly left: number;
   readonly right: number;
-  /** The first link of the list of words that have the pair. */
+  /** The first link of the list of places where the pair has been. */
   readonly link: number;
   /** The pair's count when it was queued. It can only have fallen since. */
   count: number;
@@ -19,27 +19,27 @@ function precedes(first: Candidate, second: Candidate): boolean {
 export class MergeQueue {
   readonly #pairs: PairCounts;
   readonly #heap: Candidate[] = [];
+  /** Pairs below the floor, each with its link, stay out of the heap. Many vanish before their turn comes. */
+  #waiting: number[] = [];
+  #floor = 1024;
 
   constructor(pairs: PairCounts) {
     this.#pairs = pairs;
   }
 
   next(): Candidate | undefined {
-    const pairs = this.#pairs;
+    const { counts } = this.#pairs;
     const heap = this.#heap;
-    pairs.drain((pair, link) => {
-      this.#push({
-        pair,
-        left: pairs.lefts[pair],
-        right: pairs.rights[pair],
-        link,
-        count: pairs.counts[pair],
-      });
-    });
-    while (heap.length > 0) {
+    this.#pairs.drain((pair, link) => this.#offer(pair, link));
+    for (;;) {
+      if (this.#floor > 1 && (heap.length === 0 || heap[0].count < this.#floor)) {
+        this.#lowerFloor();
+        continue;
+      }
       const top = heap[0];
-      if (top.count !== pairs.counts[top.pair]) {
-        top.count = pairs.counts[top.pair];
+      if (!top) return undefined;
+      if (top.count !== counts[top.pair]) {
+        top.count = counts[top.pair];
         this.#sink(top);
         continue;
       }
@@ -47,7 +47,20 @@ export class MergeQueue {
       if (last !== top) this.#sink(last);
       return top;
     }
-    return undefined;
+  }
+
+  #offer(pair: number, link: number): void {
+    const { lefts, rights, counts } = this.#pairs;
+    const count = counts[pair];
+    if (count >= this.#floor) this.#push({ pair, left: lefts[pair], right: rights[pair], link, count });
+    else if (count > 0) this.#waiting.push(pair, link);
+  }
+
+  #lowerFloor(): void {
+    const waiting = this.#waiting;
+    this.#waiting = [];
+    this.#floor /= 2;
+    for (let at = 0; at < waiting.length; at += 2) this.#offer(waiting[at], waiting[at + 1]);
   }
 
   #push(candidate: Candidate): void {

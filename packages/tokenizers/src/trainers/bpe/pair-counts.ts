@@ -2,29 +2,32 @@ import { hashPair, withRoom } from "../../text/arrays.js";
 
 export const NONE = 0;
 
-/** How often each pair of adjacent symbols occurs, and in which words it has newly appeared. Pairs count from 1. */
+/** How often each pair of adjacent symbols occurs, and at which places it has newly appeared. Pairs count from 1. */
 export class PairCounts {
   lefts = new Int32Array(1024);
   rights = new Int32Array(1024);
   counts = new Float64Array(1024);
-  /** Linked lists of words: a word, and then the position of the next link. */
+  /** Linked lists of places, in order: a place, and then the position of the next link. */
   links = new Int32Array(1024);
   #linksEnd = 2;
   #heads = new Int32Array(1024);
+  #tails = new Int32Array(1024);
   #appeared: number[] = [];
   #size = 1;
   #slots = new Int32Array(2048);
 
-  add(left: number, right: number, count: number, word: number): void {
+  add(left: number, right: number, count: number, place: number): void {
     const pair = this.#find(left, right);
     this.counts[pair] += count;
-    const head = this.#heads[pair];
-    if (head === NONE) this.#appeared.push(pair);
-    else if (this.links[head] === word) return;
-    if (this.#linksEnd === this.links.length) this.links = withRoom(this.links, this.#linksEnd + 2);
-    this.#heads[pair] = this.#linksEnd;
-    this.links[this.#linksEnd++] = word;
-    this.links[this.#linksEnd++] = head;
+    const link = this.#linksEnd;
+    this.#linksEnd += 2;
+    if (link === this.links.length) this.links = withRoom(this.links, this.#linksEnd);
+    this.links[link] = place;
+    if (this.#heads[pair] === NONE) {
+      this.#appeared.push(pair);
+      this.#heads[pair] = link;
+    } else this.links[this.#tails[pair] + 1] = link;
+    this.#tails[pair] = link;
   }
 
   subtract(left: number, right: number, count: number): void {
@@ -32,10 +35,10 @@ export class PairCounts {
     this.counts[pair] -= count;
   }
 
-  /** Hands over each pair that has appeared since the last call, with the first link of its list of words. */
+  /** Hands over each pair that has appeared since the last call, with the first link of its list of places. */
   drain(take: (pair: number, link: number) => void): void {
     for (const pair of this.#appeared) {
-      if (this.counts[pair] > 0) take(pair, this.#heads[pair]);
+      take(pair, this.#heads[pair]);
       this.#heads[pair] = NONE;
     }
     this.#appeared = [];
@@ -67,6 +70,7 @@ export class PairCounts {
     this.rights = withRoom(this.rights, capacity);
     this.counts = withRoom(this.counts, capacity);
     this.#heads = withRoom(this.#heads, capacity);
+    this.#tails = withRoom(this.#tails, capacity);
     this.#slots = new Int32Array(2 * capacity);
     for (let pair = 1; pair < this.#size; pair++)
       this.#slots[this.#slotOf(this.lefts[pair], this.rights[pair])] = pair;
