@@ -3,12 +3,13 @@ import type { HubOptions } from "@pollen-ml/hub";
 import { platform } from "#platform";
 import { type AddedToken, type AddedTokenInput, addedTokenFrom } from "./added-tokens/added-token.js";
 import { BatchEncoder, type BatchOptions } from "./batch/batch-encoder.js";
-import { type BatchTensors, longestOf, toTensors } from "./batch/tensors.js";
+import { toEncodings } from "./batch/rows.js";
+import { type BatchTensors, toTensors } from "./batch/tensors.js";
 import { type Definition, parseDefinition } from "./config/definition.js";
 import { Fields } from "./config/fields.js";
 import type { TokenizerJson } from "./config/types.js";
 import { encode, encodeIds } from "./encoding/encode.js";
-import { Encoding } from "./encoding/encoding.js";
+import type { Encoding } from "./encoding/encoding.js";
 import {
   type EncodeOptions,
   type Input,
@@ -17,13 +18,7 @@ import {
   type Settings,
   truncationFrom,
 } from "./encoding/options.js";
-import {
-  type Padding,
-  type PaddingOptions,
-  paddedLength,
-  paddingJson,
-  readPaddingJson,
-} from "./encoding/padding.js";
+import { type Padding, type PaddingOptions, paddingJson, readPaddingJson } from "./encoding/padding.js";
 import {
   readTruncationJson,
   type Truncation,
@@ -74,8 +69,8 @@ export class Tokenizer {
 
   /** From the contents of a `tokenizer.json`: its text, its bytes or the parsed object. */
   static fromJSON(json: string | Uint8Array | TokenizerJson): Tokenizer {
-    if (json instanceof Uint8Array || json instanceof ArrayBuffer)
-      return new Tokenizer(parseDefinition(new Uint8Array(json).slice()));
+    if (json instanceof ArrayBuffer) return Tokenizer.fromJSON(new Uint8Array(json));
+    if (json instanceof Uint8Array) return new Tokenizer(parseDefinition(new Uint8Array(json)));
     return new Tokenizer(parseDefinition(toBytes(typeof json === "string" ? json : JSON.stringify(json))));
   }
 
@@ -128,12 +123,7 @@ export class Tokenizer {
   /** Lets other events run as it goes, and shares a large batch with worker threads. */
   async encodeBatch(inputs: readonly Input[], options: BatchOptions = {}): Promise<Encoding[]> {
     const settings = this.#settings(options);
-    const rows = await this.#batchEncoder().encode(inputs, settings, options);
-    const frame = {
-      settings,
-      paddedLength: settings.padding ? paddedLength(settings.padding, longestOf(rows)) : 0,
-    };
-    return rows.map((runs) => new Encoding(runs, frame));
+    return toEncodings(await this.#batchEncoder().encode(inputs, settings, options), settings);
   }
 
   /** A batch as the inputs of a model, padded to its longest row unless `padding` says more. */

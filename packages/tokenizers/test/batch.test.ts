@@ -30,6 +30,21 @@ test("a batch becomes padded int64 tensors", async () => {
   ]);
 });
 
+test("each member of a batch of several chunks is what it is alone, truncated or not", async () => {
+  const inputs = Array.from({ length: 3000 }, (_, index) => {
+    const text = "a b ".repeat(index % 5);
+    return [text, [text, "c ".repeat(index % 7)], { words: [text, "d"] }][index % 3];
+  });
+  for (const truncation of [null, { maxLength: 9, stride: 1 }]) {
+    const batch = await tokenizer.encodeBatch(inputs, { truncation });
+    expect(JSON.stringify(batch)).toBe(
+      JSON.stringify(inputs.map((input) => tokenizer.encode(input, { truncation }))),
+    );
+  }
+  const noRoom = tokenizer.encodeBatch([""], { truncation: { maxLength: 1 } });
+  await expect(noRoom).rejects.toEqual(failure("INVALID_ARGUMENT", "no room"));
+});
+
 test("a bad member or a signal fails the batch", async () => {
   await expect(tokenizer.encodeBatch(["a", 1])).rejects.toEqual(failure("INVALID_ARGUMENT", "an input"));
   const stopping = new AbortController();

@@ -61,6 +61,31 @@ test("look-ups lead between characters, tokens and words", () => {
   expect([encoding.charToToken(1), encoding.tokenToChars(0)]).toEqual([undefined, undefined]);
 });
 
+test.each(KINDS)("%s look-ups find what a walk over the tokens finds", async (kind) => {
+  const subject = await trained(kind);
+  const property = fc.property(
+    fc.array(anyText, { maxLength: 2 }),
+    anyText,
+    fc.nat(1),
+    (words, text, sequence) => {
+      for (const encoding of [subject.encode([words.join(""), text]), subject.encode({ words })]) {
+        const { offsets, wordIds, sequenceIds } = encoding;
+        const own = [...offsets.keys()].filter((token) => sequenceIds[token] === sequence);
+        for (let at = 0; at < 20; at++) {
+          const ofWord = own.filter((token) => wordIds[token] === at);
+          expect(encoding.wordToTokens(at, sequence)).toEqual(
+            ofWord.length > 0 ? [ofWord[0], ofWord.at(-1) + 1] : undefined,
+          );
+          expect(encoding.charToToken(at, sequence)).toBe(
+            own.find((token) => offsets[token][0] <= at && at < offsets[token][1]),
+          );
+        }
+      }
+    },
+  );
+  fc.assert(property, { numRuns: 30 });
+});
+
 test("words that are split already keep their numbers", () => {
   expect(tokenizer.encode({ words: ["a b", "c"] }).wordIds).toEqual([null, 0, 0, 1, null]);
 });

@@ -7,12 +7,13 @@ import { parseOniguruma } from "../src/regex/oniguruma.js";
 import { Program } from "../src/regex/program.js";
 import { Scanner } from "../src/regex/scanner.js";
 import { spellBytes } from "../src/text/byte-alphabet.js";
+import { Text } from "../src/text/text.js";
 import { anyText, trained, UNTRAINED } from "./fixtures.js";
 
 function divide(pattern, text) {
-  const bytes = new TextEncoder().encode(text);
-  const cuts = new Int32Array(2 * bytes.length + 2);
-  return cuts.slice(0, pattern.divide(bytes, 0, bytes.length, cuts));
+  const loaded = new Text().load(text);
+  const cuts = new Int32Array(2 * loaded.end + 2);
+  return cuts.slice(0, pattern.divide(loaded, 0, loaded.end, cuts));
 }
 
 function expectSameCuts(source, texts) {

@@ -1,7 +1,7 @@
 // Anything quadratic would take hours on these, so the test's timeout is the check on time.
 import { Tokenizer } from "@pollen-ml/tokenizers";
 import { describe, expect, test } from "vitest";
-import { failure, KINDS, trained } from "./fixtures.js";
+import { failure, KINDS, letters, trained, UNTRAINED } from "./fixtures.js";
 
 const plain = { addSpecialTokens: false };
 const isLossless = (kind) => kind === "byteLevel" || kind === "llama";
@@ -31,6 +31,21 @@ describe.each(KINDS)("%s", (kind) => {
     const many = "\ud800".repeat(500_000);
     expect(tokenizer.encodeIds(many).join() === tokenizer.encodeIds(many.toWellFormed()).join()).toBe(true);
   });
+});
+
+test("BPE learns from one word of 2 MB", async () => {
+  const word = Array.from({ length: 400_000 }, (_, index) => (index * 7919).toString(36).slice(-5)).join("");
+  const tokenizer = await UNTRAINED.llama.train([word], { vocabSize: 100_000 });
+  expect(tokenizer.vocabSize).toBe(100_000);
+  expect(tokenizer.decode(tokenizer.encodeIds(word)) === word).toBe(true);
+});
+
+test("every word and character of a long encoding can be looked up", async () => {
+  const encoding = (await letters()).encode("a ".repeat(300_000), plain);
+  const isFound = (_, word) =>
+    encoding.wordToTokens(word)[0] === word && encoding.charToToken(2 * word) === word;
+  expect(encoding.wordIds.every(isFound)).toBe(true);
+  expect(encoding.wordIds.every((word) => encoding.charToToken(2 * word + 1) === undefined)).toBe(true);
 });
 
 const splitting = (pattern) =>

@@ -1,4 +1,4 @@
-import type { Encoding, Tokenizer } from "@pollen-ml/tokenizers";
+import type { Encoding, OffsetUnit, Tokenizer } from "@pollen-ml/tokenizers";
 import type { EncodeOptions } from "../commands/tokenizer.js";
 import { openSources, type Source, withoutEndings } from "./input.js";
 import { openTokenizer } from "./open.js";
@@ -9,6 +9,7 @@ export async function* encodeSource(
   tokenizer: Tokenizer,
   { batches }: Source,
   options: EncodeOptions,
+  offsets?: OffsetUnit,
 ): AsyncGenerator<Encoding[]> {
   const { maxLength, specialTokens: addSpecialTokens } = options;
   const truncation = maxLength === undefined ? null : { maxLength };
@@ -17,6 +18,7 @@ export async function* encodeSource(
       addSpecialTokens,
       truncation,
       padding: null,
+      offsets,
     });
   }
 }
@@ -28,7 +30,12 @@ export async function runEncode(reference: string, files: string[], options: Enc
     : ({ ids }: Encoding) => `${ids.join(" ")}\n`;
   async function* lines() {
     for (const source of openSources(files, options, !process.stdout.isTTY)) {
-      for await (const encodings of encodeSource(tokenizer, source, options))
+      for await (const encodings of encodeSource(
+        tokenizer,
+        source,
+        options,
+        options.json ? "utf16" : undefined,
+      ))
         yield encodings.map(format).join("");
     }
   }

@@ -6,8 +6,6 @@ import { Matcher, type Sought } from "./matcher.js";
 /** The model's vocabulary together with the tokens added to it. */
 export class AddedVocabulary {
   readonly model: Vocabulary;
-  readonly inRawText: Matcher;
-  readonly inNormalizedText: Matcher;
   readonly added: ReadonlyMap<number, Sought>;
   readonly #ids = new Map<string, number>();
   readonly #special: ReadonlySet<string>;
@@ -27,9 +25,13 @@ export class AddedVocabulary {
       added.set(id, { id, token, text, isSpecial: this.#special.has(content) });
     }
     this.added = added;
-    const sought = [...added.values()].filter(({ text }) => text !== "");
-    this.inRawText = new Matcher(sought.filter(({ token }) => !token.normalized));
-    this.inNormalizedText = new Matcher(sought.filter(({ token }) => token.normalized));
+  }
+
+  /** Finds the tokens that are sought in normalized text, or the others. */
+  matcher(normalized: boolean): Matcher {
+    return new Matcher(
+      [...this.added.values()].filter(({ token, text }) => token.normalized === normalized && text !== ""),
+    );
   }
 
   get size(): number {

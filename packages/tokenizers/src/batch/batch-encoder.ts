@@ -2,14 +2,12 @@ import { invalidArgument } from "@pollen-ml/core";
 import { platform } from "#platform";
 import { throwIfAborted } from "../abort.js";
 import { Fields } from "../config/fields.js";
-import { arrangeSequences } from "../encoding/encode.js";
-import { EncodedSequence } from "../encoding/encoded-sequence.js";
-import type { Run } from "../encoding/layout.js";
 import { type EncodeOptions, type Input, type Settings, sequencesOf } from "../encoding/options.js";
 import type { Pipeline } from "../pipeline/pipeline.js";
 import type { Sequence } from "../pipeline/text-to-tokens.js";
 import type { Helpers } from "../platform/platform.js";
-import { type Chunk, type EncodedChunk, encodeChunk } from "./chunk.js";
+import { encodeChunk } from "./chunk.js";
+import { Rows, type Share } from "./rows.js";
 
 export interface BatchOptions extends EncodeOptions {
   /** The most threads to use, the calling one included. The default is one for each core, up to 8. */
@@ -35,27 +33,23 @@ export class BatchEncoder {
     this.#helpers = platform.helpers(() => pipeline.format());
   }
 
-  /** The runs of each input, truncated but not padded. */
-  async encode(inputs: readonly Input[], settings: Settings, options: BatchOptions): Promise<Run[][]> {
+  async encode(inputs: readonly Input[], settings: Settings, options: BatchOptions): Promise<Rows[]> {
     if (!Array.isArray(inputs)) throw invalidArgument("a batch must be a list of inputs");
     throwIfAborted(options.signal);
-    const groups = inputs.map(sequencesOf);
-    const bounds = chunkBounds(groups);
-    const helperCount = this.#startHelpers(bounds.length - 1, options);
-    const results = new Array<Run[]>(inputs.length);
+    const { splitsSpecial, findsDetails, unit } = settings;
+    const shares = shareOut(inputs);
+    const helperCount = this.#startHelpers(shares.length, options);
+    const results = new Array<Rows>(shares.length);
     const pending: Promise<void>[] = [];
 
-    for (let index = 1; index < bounds.length; index++) {
-      const first = bounds[index - 1];
-      const members = groups.slice(first, bounds[index]);
-      const chunk = toChunk(members, settings);
+    for (const [index, share] of shares.entries()) {
+      const chunk = { sequences: share.sequences, splitsSpecial, unit: findsDetails ? unit : undefined };
       const finish = (encoded = encodeChunk(this.#pipeline.toTokens, chunk)) => {
-        arrangeChunk(members, encoded, settings, (member, runs) => {
-          results[first + member] = runs;
-        });
+        results[index] = new Rows(share, encoded, settings);
       };
+      const isLast = index + 1 === shares.length;
       // The last chunk stays here, as this thread would otherwise only wait.
-      const offered = index + 1 < bounds.length ? this.#helpers?.offer(chunk, helperCount) : undefined;
+      const offered = isLast ? undefined : this.#helpers?.offer(chunk, helperCount);
       if (offered) {
         const done = offered.then(finish);
         // A failure is thrown below, unless an earlier one ends the call first.
@@ -64,7 +58,7 @@ export class BatchEncoder {
         continue;
       }
       finish();
-      if (index + 1 < bounds.length) await platform.yieldToEvents();
+      if (!isLast) await platform.yieldToEvents();
       throwIfAborted(options.signal);
     }
     if (pending.length > 0) await Promise.all(pending);
@@ -85,37 +79,19 @@ export class BatchEncoder {
   }
 }
 
-function chunkBounds(groups: Sequence[][]): number[] {
-  const bounds = [0];
-  for (let index = 0, chars = 0; index < groups.length; index++) {
-    for (const sequence of groups[index]) {
-      chars += SEQUENCE_CHARS + sequence.length * (typeof sequence === "string" ? 1 : SEQUENCE_CHARS);
+function shareOut(inputs: readonly Input[]): Share[] {
+  const shares: Share[] = [];
+  for (let index = 0; index < inputs.length; ) {
+    const sequences: Sequence[] = [];
+    const firsts = [0];
+    for (let chars = 0; chars < CHUNK_CHARS && index < inputs.length; index++) {
+      for (const sequence of sequencesOf(inputs[index])) {
+        sequences.push(sequence);
+        chars += SEQUENCE_CHARS + sequence.length * (typeof sequence === "string" ? 1 : SEQUENCE_CHARS);
+      }
+      firsts.push(sequences.length);
     }
-    if (chars < CHUNK_CHARS && index + 1 < groups.length) continue;
-    bounds.push(index + 1);
-    chars = 0;
+    shares.push({ sequences, firsts });
   }
-  return bounds;
-}
-
-function toChunk(members: Sequence[][], { splitsSpecial, findsDetails, unit }: Settings): Chunk {
-  const sequences: Sequence[] = [];
-  for (const group of members) for (const sequence of group) sequences.push(sequence);
-  return { sequences, splitsSpecial, unit: findsDetails ? unit : undefined };
-}
-
-function arrangeChunk(
-  members: Sequence[][],
-  { ids, ends, details }: EncodedChunk,
-  settings: Settings,
-  keep: (member: number, runs: Run[]) => void,
-): void {
-  let index = 0;
-  const wrap = (sequence: Sequence) => {
-    const own = ids.subarray(index === 0 ? 0 : ends[index - 1], ends[index]);
-    return new EncodedSequence(sequence, settings, own, details[index++]);
-  };
-  for (let member = 0; member < members.length; member++) {
-    keep(member, arrangeSequences(members[member].map(wrap), settings));
-  }
+  return shares;
 }

@@ -13,8 +13,8 @@ export interface Chunk {
 export interface EncodedChunk {
   /** The ids of all the sequences, end to end. */
   readonly ids: Uint32Array;
-  /** Where each sequence's ids end. */
-  readonly ends: Int32Array;
+  /** Sequence `i` has `ids[bounds[i]..bounds[i + 1]]`. */
+  readonly bounds: Int32Array;
   readonly details: readonly TokenDetails[];
 }
 
@@ -23,15 +23,15 @@ export function encodeChunk(toTokens: TextToTokens, { sequences, splitsSpecial, 
     ? sequences.map((sequence) => toTokens.withDetails(sequence, splitsSpecial, unit))
     : [];
   const tokens = toTokens.buffer();
-  const ends = new Int32Array(sequences.length);
+  const bounds = new Int32Array(sequences.length + 1);
   for (let index = 0; index < sequences.length; index++) {
     if (unit) for (const id of details[index].ids) tokens.push(id, 0);
     else toTokens.append(sequences[index], splitsSpecial);
-    ends[index] = tokens.length;
+    bounds[index + 1] = tokens.length;
   }
   return {
     ids: tokens.ids.slice(0, tokens.length),
-    ends,
+    bounds,
     details: details.map(({ places, texts }) => ({ places, texts })),
   };
 }

@@ -31,7 +31,9 @@ export function encode(input: Input, settings: Settings): Encoding {
     settings,
   );
   const { padding } = settings;
-  return new Encoding(runs, { settings, paddedLength: padding ? paddedLength(padding, lengthOf(runs)) : 0 });
+  const length = lengthOf(runs);
+  const frame = { settings, paddedLength: padding ? paddedLength(padding, length) : 0, runsOf: () => runs };
+  return new Encoding(frame, 0, length);
 }
 
 /** A single text without padding is written straight into the one array that is returned. */

@@ -1,32 +1,46 @@
 import type { SpecialTokens } from "../post-processors/post-processor.js";
 import { lengthOf, overflowOf, type Run } from "./layout.js";
+import { LookUps } from "./look-ups.js";
 import type { Settings } from "./options.js";
 import type { Offsets } from "./trim-offsets.js";
 
-/** What all the encodings of one call have in common. */
+/** What neighbouring encodings have in common. Each is little more than its row in this until it is read. */
 export interface Frame {
   readonly settings: Settings;
   readonly paddedLength: number;
+  readonly isOverflow?: boolean;
+  runsOf(row: number): readonly Run[];
 }
+
+type Made = { -readonly [Name in keyof Encoding]?: Encoding[Name] } & {
+  readonly runs: readonly Run[];
+  lookUps?: LookUps[];
+};
 
 /** The tokens of a text or a pair, with what is known about them. Each list is made when it is first read. */
 export class Encoding {
   /** The number of tokens, padding included. */
   readonly length: number;
-  readonly #runs: readonly Run[];
   readonly #frame: Frame;
-  readonly #isOverflow: boolean;
+  readonly #row: number;
   /** Where the tokens that are not padding begin. */
   readonly #first: number;
-  readonly #made: { -readonly [Name in keyof Encoding]?: Encoding[Name] } = {};
+  #madeSoFar: Made | undefined;
 
-  constructor(runs: readonly Run[], frame: Frame, isOverflow = false) {
-    const unpadded = lengthOf(runs);
+  constructor(frame: Frame, row: number, unpadded: number) {
     this.length = Math.max(unpadded, frame.paddedLength);
-    this.#runs = runs;
     this.#frame = frame;
-    this.#isOverflow = isOverflow;
+    this.#row = row;
     this.#first = frame.settings.padding?.direction === "left" ? this.length - unpadded : 0;
+  }
+
+  get #made(): Made {
+    this.#madeSoFar ??= { runs: this.#frame.runsOf(this.#row) };
+    return this.#madeSoFar;
+  }
+
+  get #runs(): readonly Run[] {
+    return this.#made.runs;
   }
 
   get ids(): Uint32Array {
@@ -99,11 +113,12 @@ export class Encoding {
 
   /** Encodings of what truncation cut off. */
   get overflowing(): Encoding[] {
-    const { truncation } = this.#frame.settings;
-    this.#made.overflowing ??=
-      truncation && !this.#isOverflow
-        ? overflowOf(this.#runs, truncation).map((runs) => new Encoding(runs, this.#frame, true))
-        : [];
+    if (!this.#made.overflowing) {
+      const { settings, paddedLength, isOverflow } = this.#frame;
+      const rows = settings.truncation && !isOverflow ? overflowOf(this.#runs, settings.truncation) : [];
+      const frame = { settings, paddedLength, isOverflow: true, runsOf: (row: number) => rows[row] };
+      this.#made.overflowing = rows.map((runs, row) => new Encoding(frame, row, lengthOf(runs)));
+    }
     return this.#made.overflowing;
   }
 
@@ -121,10 +136,7 @@ export class Encoding {
 
   /** The first token of a word, and the one after its last. */
   wordToTokens(word: number, sequence = 0): [start: number, end: number] | undefined {
-    const { wordIds, sequenceIds } = this;
-    const isOfWord = (id: number | null, token: number) => id === word && sequenceIds[token] === sequence;
-    const start = wordIds.findIndex(isOfWord);
-    return start < 0 ? undefined : [start, wordIds.findLastIndex(isOfWord) + 1];
+    return this.#lookUps(sequence).tokensOf(word);
   }
 
   wordToChars(word: number, sequence = 0): Offsets | undefined {
@@ -133,11 +145,7 @@ export class Encoding {
   }
 
   charToToken(offset: number, sequence = 0): number | undefined {
-    const { sequenceIds } = this;
-    const token = this.offsets.findIndex(
-      (range, index) => range[0] <= offset && offset < range[1] && sequenceIds[index] === sequence,
-    );
-    return token < 0 ? undefined : token;
+    return this.#lookUps(sequence).tokenAt(offset);
   }
 
   charToWord(offset: number, sequence = 0): number | undefined {
@@ -163,6 +171,12 @@ export class Encoding {
 
   [Symbol.for("nodejs.util.inspect.custom")](): unknown {
     return this.toJSON();
+  }
+
+  #lookUps(sequence: number): LookUps {
+    this.#made.lookUps ??= [];
+    this.#made.lookUps[sequence] ??= new LookUps(this, sequence);
+    return this.#made.lookUps[sequence];
   }
 
   #findOffsets(): Offsets[] {

@@ -10,6 +10,8 @@ const ENTRIES_LENGTH = 1 << 21;
 const SHORT_BYTES = 15;
 const END_BITS = 7;
 const MAX_WORD_BYTES = (1 << END_BITS) - 1;
+/** In Chinese or Japanese a longer word is a clause, which seldom recurs. */
+const CLAUSE_BYTES = 24;
 /** This many tokens are copied without asking how many there are. */
 const USUAL_TOKENS = 3;
 
@@ -52,20 +54,26 @@ export class WordCache {
     this.#keeps = keeps;
   }
 
-  /** Appends the ids of all the words. Only with `totals` are their ends filled in, and the count after each word. */
-  encodeWords(words: Pieces, tokens: TokenBuffer, totals?: Int32Array): void {
+  /** Appends the ids of all the words. `totals` gets the count of tokens after each word. */
+  encodeWords(words: Pieces, tokens: TokenBuffer, findsEnds: boolean, totals?: Int32Array): void {
     const { text, bounds, count } = words;
     for (let word = 0; word < count; word++) {
       tokens.reserve(text.end - bounds[word << 1] + USUAL_TOKENS);
-      word = this.#encodeKnown(words, word, tokens, totals);
+      word = this.#encodeKnown(words, word, tokens, findsEnds, totals);
       if (word === count) break;
-      this.encodeWord(text, bounds[word << 1], bounds[(word << 1) | 1], tokens);
+      this.#encodeWord(text, bounds[word << 1], bounds[(word << 1) | 1], tokens);
       if (totals) totals[word] = tokens.length;
     }
   }
 
   /** Stops at a word that is long, of many tokens or not in its first slot. Having no calls keeps the loop tight. */
-  #encodeKnown(words: Pieces, first: number, tokens: TokenBuffer, totals: Int32Array | undefined): number {
+  #encodeKnown(
+    words: Pieces,
+    first: number,
+    tokens: TokenBuffer,
+    findsEnds: boolean,
+    totals?: Int32Array,
+  ): number {
     const { bounds, count } = words;
     const { view } = words.text;
     const slots = this.#slots;
@@ -96,11 +104,11 @@ export class WordCache {
       ids[length] = t0 >>> END_BITS;
       ids[(length + 1) | 0] = t1 >>> END_BITS;
       ids[(length + 2) | 0] = t2 >>> END_BITS;
-      if (totals !== undefined) {
+      if (findsEnds) {
         ends[length] = start + (t0 & MAX_WORD_BYTES);
         ends[length + 1] = start + (t1 & MAX_WORD_BYTES);
         ends[length + 2] = start + (t2 & MAX_WORD_BYTES);
-        totals[word] = length + tokenCount;
+        if (totals !== undefined) totals[word] = length + tokenCount;
       }
       length = (length + tokenCount) | 0;
     }
@@ -109,9 +117,9 @@ export class WordCache {
   }
 
   /** Appends the ids and the ends of one word's tokens. */
-  encodeWord(text: Text, start: number, end: number, tokens: TokenBuffer): void {
+  #encodeWord(text: Text, start: number, end: number, tokens: TokenBuffer): void {
     const size = end - start;
-    if (size > MAX_WORD_BYTES || !this.#keeps) {
+    if (size > MAX_WORD_BYTES || !this.#keeps || (size > CLAUSE_BYTES && endsInCjk(text.bytes, end))) {
       this.#encoder.encode(text, start, end, tokens);
       return;
     }
@@ -199,6 +207,11 @@ export class WordCache {
     this.#wordCount++;
     return entry;
   }
+}
+
+/** From U+3000 to U+9FFF. */
+function endsInCjk(bytes: Uint8Array, end: number): boolean {
+  return bytes[end - 3] >= 0xe3 && bytes[end - 3] <= 0xe9;
 }
 
 function keyPart(view: DataView, start: number, size: number, part: number): number {

@@ -17,7 +17,7 @@ export function replace(fields: Fields): Normalizer {
   return {
     normalize(text) {
       const cuts = scratch.cuts(text.end - text.start);
-      const count = pattern.divide(text.bytes, text.start, text.end, cuts);
+      const count = pattern.divide(text, text.start, text.end, cuts);
       if (count === 1 && (cuts[0] & 1) !== MATCH) return text;
       const output = scratch.text(text.aligned);
       for (let part = 0, start = text.start; part < count; start = cuts[part++] >> 1) {

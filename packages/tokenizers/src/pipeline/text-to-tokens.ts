@@ -21,7 +21,7 @@ interface Route {
 /** Takes one sequence as far as the model's tokens. */
 export class TextToTokens {
   /** Up to the model, with every step as the definition has it. */
-  readonly toWords: TextToWords;
+  readonly toWords: () => TextToWords;
   readonly #model: Model;
   readonly #general: () => Route;
   /** The general route, or for byte-level BPE one that never spells the bytes. */
@@ -35,8 +35,8 @@ export class TextToTokens {
       sink: new IdSink(encoder, model.isRandom, this.#tokens),
     });
     this.#model = model;
-    this.toWords = new TextToWords(vocabulary, normalizers, preTokenizers);
-    this.#general = lazy(() => route(this.toWords, model));
+    this.toWords = lazy(() => new TextToWords(vocabulary, normalizers, preTokenizers));
+    this.#general = lazy(() => route(this.toWords(), model));
     this.#fastest = lazy(() => {
       const encoder = preTokenizers.at(-1) === spellBytesStep ? model.forRawBytes?.() : undefined;
       if (!encoder) return this.#general();

@@ -1,4 +1,5 @@
 import type { AddedVocabulary } from "../added-tokens/added-vocabulary.js";
+import type { Matcher } from "../added-tokens/matcher.js";
 import { type Normalizer, normalizeAll } from "../normalizers/normalizer.js";
 import type { PreTokenizer } from "../pre-tokenizers/pre-tokenizer.js";
 import type { Pieces } from "../text/pieces.js";
@@ -15,7 +16,8 @@ const NONE: readonly number[] = [];
 
 /** Everything before the model: finds the added tokens, and normalizes and splits the text between them. */
 export class TextToWords {
-  readonly #vocabulary: AddedVocabulary;
+  readonly #inRawText: Matcher;
+  readonly #inNormalizedText: Matcher;
   readonly #normalizers: readonly Normalizer[];
   readonly #preTokenizers: readonly PreTokenizer[];
   /** Set if ids depend on offsets, because a step has to find the start of a text that others may change. */
@@ -26,7 +28,8 @@ export class TextToWords {
     normalizers: readonly Normalizer[],
     preTokenizers: readonly PreTokenizer[],
   ) {
-    this.#vocabulary = vocabulary;
+    this.#inRawText = vocabulary.matcher(false);
+    this.#inNormalizedText = vocabulary.matcher(true);
     this.#normalizers = normalizers;
     this.#preTokenizers = preTokenizers;
     const needsOffsets = preTokenizers.some(
@@ -37,7 +40,8 @@ export class TextToWords {
 
   /** With a `unit`, the sink's texts are aligned. With `splitsSpecial`, special tokens are ordinary text. */
   run(string: string, sink: WordSink, splitsSpecial: boolean, unit?: OffsetUnit): void {
-    const { inRawText, inNormalizedText } = this.#vocabulary;
+    const inRawText = this.#inRawText;
+    const inNormalizedText = this.#inNormalizedText;
     try {
       const text = scratch.text(false).load(string, unit ?? this.#leastUnit);
       const last = text.end;
@@ -59,7 +63,7 @@ export class TextToWords {
   #normalize(raw: Text, sink: WordSink, mayHaveTokens: boolean, splitsSpecial: boolean): void {
     const used = scratch.used;
     const text = normalizeAll(this.#normalizers, raw);
-    const found = mayHaveTokens ? this.#vocabulary.inNormalizedText.findAll(text, splitsSpecial) : NONE;
+    const found = mayHaveTokens ? this.#inNormalizedText.findAll(text, splitsSpecial) : NONE;
     const last = text.end;
     for (let index = 0; ; index += 3) {
       text.end = index < found.length ? found[index + 1] : last;

@@ -36,7 +36,7 @@ export class IdSink implements WordSink {
   }
 
   words(words: Pieces): void {
-    this.cache.encodeWords(this.encoder.subdivide?.(words) ?? words, this.tokens);
+    this.cache.encodeWords(this.encoder.subdivide?.(words) ?? words, this.tokens, false);
   }
 }
 
@@ -72,7 +72,7 @@ export class DetailSink implements WordSink, TokenDetails {
     const parts = encoder.subdivide?.(words) ?? words;
     const first = tokens.length;
     const totals = scratch.cuts(parts.count);
-    cache.encodeWords(parts, tokens, totals);
+    cache.encodeWords(parts, tokens, true, totals);
     this.places = withRoom(this.places, 3 * tokens.length);
     this.#place(parts, words.bounds, totals, first);
   }

@@ -35,14 +35,30 @@ export class Split implements PreTokenizer {
   split({ text, bounds, count }: Pieces): Pieces {
     const output = scratch.pieces(text);
     const joins = JOINS[this.#behavior];
+    const keepsAll = this.#behavior === "Isolated" && !this.#pattern.canMatchNothing;
     const cuts = scratch.cuts(text.end - text.start);
     for (let piece = 0; piece < count; piece++) {
       const start = bounds[2 * piece];
-      const parts = this.#pattern.divide(text.bytes, start, bounds[2 * piece + 1], cuts);
+      const parts = this.#pattern.divide(text, start, bounds[2 * piece + 1], cuts);
       if (joins) this.#addJoined(start, cuts, parts, joins, output);
+      else if (keepsAll) this.#addAll(start, cuts, parts, output);
       else this.#addEach(start, cuts, parts, output);
     }
     return output;
+  }
+
+  #addAll(first: number, cuts: Int32Array, parts: number, output: Pieces): void {
+    output.reserve(parts);
+    const { bounds } = output;
+    let at = output.count << 1;
+    bounds[at] = first;
+    for (let part = 0; part < parts; part++) {
+      const end = cuts[part] >> 1;
+      bounds[at | 1] = end;
+      at = (at + 2) | 0;
+      bounds[at] = end;
+    }
+    output.count += parts;
   }
 
   /** Writes every part and counts only those to keep, which takes no branch. */
@@ -58,7 +74,7 @@ export class Split implements PreTokenizer {
       bounds[count << 1] = start;
       bounds[(count << 1) | 1] = end;
       const hasBytes = (start - end) >>> 31;
-      count += hasBytes & ~((cut ^ invert) & removesMatches);
+      count = (count + (hasBytes & ~((cut ^ invert) & removesMatches))) | 0;
       start = end;
     }
     output.count = count;

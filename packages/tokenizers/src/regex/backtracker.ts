@@ -2,6 +2,7 @@ import { limitExceeded } from "@pollen-ml/core";
 import { MAX_BACKTRACKS } from "../limits.js";
 import { withRoom } from "../text/arrays.js";
 import { KEPT_LENGTH } from "../text/scratch.js";
+import type { Text } from "../text/text.js";
 import { charAt, charBefore, charSize } from "../text/utf8.js";
 import { graphemeEnd } from "../unicode/graphemes.js";
 import { Alphabet } from "./alphabet.js";
@@ -13,6 +14,7 @@ const BACKTRACKS_PER_BYTE = 16;
 
 /** Runs any program. Its choices are kept in an array, so no text is too long for the call stack. */
 export class Backtracker implements Pattern {
+  readonly canMatchNothing = true;
   readonly #program: Program;
   readonly #alphabet: Alphabet;
   readonly #registers: Int32Array;
@@ -30,7 +32,7 @@ export class Backtracker implements Pattern {
     this.#registers = new Int32Array(program.registerCount);
   }
 
-  divide(bytes: Uint8Array, start: number, end: number, cuts: Int32Array): number {
+  divide({ bytes }: Text, start: number, end: number, cuts: Int32Array): number {
     this.#start = this.#searchStart = start;
     this.#end = end;
     let count = 0;

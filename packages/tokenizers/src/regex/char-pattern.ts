@@ -1,3 +1,4 @@
+import type { Text } from "../text/text.js";
 import { charAt, charSize } from "../text/utf8.js";
 import type { CharSet } from "../unicode/char-set.js";
 import { Alphabet } from "./alphabet.js";
@@ -14,7 +15,7 @@ export class CharPattern implements Pattern {
     this.#matching = members[0].indexOf(1);
   }
 
-  divide(bytes: Uint8Array, start: number, end: number, cuts: Int32Array): number {
+  divide({ bytes }: Text, start: number, end: number, cuts: Int32Array): number {
     const classOf = this.#classOf;
     const matching = this.#matching;
     let count = 0;

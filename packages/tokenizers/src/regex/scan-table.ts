@@ -30,6 +30,7 @@ const STOP: Move = { action: STOPS, state: START };
 export class ScanTable {
   readonly next: Int32Array;
   readonly actions: Int8Array;
+  readonly width: number;
   /** The offset of the row for a gap. That of the row for the start is zero. */
   readonly inGap: number;
   /** The column for the end of the text. */
@@ -40,7 +41,7 @@ export class ScanTable {
     const { classOf, size } = automaton.alphabet;
     const width = CLASS_COLUMNS + size + 1;
     this.#automaton = automaton;
-    this.inGap = width;
+    this.width = this.inGap = width;
     this.endColumn = width - 1;
 
     // A row is a state. If a match ended just before the last character, a byte, it has that one's class too.

@@ -1,15 +1,30 @@
+import type { Text } from "../text/text.js";
 import { charAt, charSize } from "../text/utf8.js";
 import { type Automaton, DEAD, START } from "./automaton.js";
+import {
+  buildPairTable,
+  CUT_BIAS,
+  CUT_COUNT,
+  CUT_MASK,
+  FIRST_CUT_SHIFT,
+  type PairTable,
+  ROW_MASK,
+  ROW_SHIFT,
+  SECOND_CUT_SHIFT,
+} from "./pair-table.js";
 import { GAP, MATCH, type Pattern } from "./pattern.js";
 import { CLASS_COLUMNS, CUT_SHIFT, CUTS, ScanTable, STOPS } from "./scan-table.js";
 
 /** A search that runs this far past its last match is remembered, at one point in each stretch this long. */
 const STRETCH_BITS = 6;
+/** Fewer bytes than this are scanned one at a time. */
+const LEAST_FOR_PAIRS = 16;
 
 /** Divides a text with an automaton whose matches are never empty. */
 export class Scanner implements Pattern {
   readonly #automaton: Automaton;
   readonly #table: ScanTable;
+  #pairs: PairTable | false | undefined;
   /** By stretch, a state that is known to lead to no match. It keeps `\s+$` linear on a million spaces. */
   #deadEnds: Map<number, number> | undefined;
   // How far the text at hand has been scanned.
@@ -21,11 +36,12 @@ export class Scanner implements Pattern {
     this.#table = new ScanTable(automaton);
   }
 
-  divide(bytes: Uint8Array, start: number, end: number, cuts: Int32Array): number {
+  divide({ bytes, view }: Text, start: number, end: number, cuts: Int32Array): number {
     this.#row = START;
     this.#count = 0;
     this.#deadEnds = undefined;
     for (let at = start; ; ) {
+      if (end - at >= LEAST_FOR_PAIRS) at = this.#scanPairs(view, at, end, cuts);
       at = this.#scanAscii(bytes, at, end, cuts);
       if (at < end && bytes[at] >= 0x80) {
         at = this.#scanOthers(bytes, at, end, cuts);
@@ -40,7 +56,34 @@ export class Scanner implements Pattern {
     }
   }
 
-  /** Always writes the cut, and keeps it by counting it. Returns where it stopped. */
+  /** Takes four bytes of ASCII at a time. It always writes the cuts, and keeps them by counting them. */
+  #scanPairs(view: DataView, start: number, end: number, cuts: Int32Array): number {
+    this.#pairs ??= buildPairTable(this.#table, this.#automaton.alphabet.classOf);
+    if (!this.#pairs) return start;
+    const { columnOf, cells, width } = this.#pairs;
+    let row = ((this.#row / this.#table.width) | 0) * width;
+    let count = this.#count;
+    let at = start;
+    for (const last = end - 4; at <= last; at = (at + 4) | 0) {
+      const four = view.getInt32(at, true);
+      const low = cells[(row + columnOf[four & 0xffff]) | 0];
+      const high = cells[(((low >> ROW_SHIFT) & ROW_MASK) + columnOf[four >>> 16]) | 0];
+      if ((low | high) < 0) break;
+      const base = ((at << 1) - CUT_BIAS) | 0;
+      cuts[count] = base + ((low >> FIRST_CUT_SHIFT) & CUT_MASK);
+      cuts[(count + 1) | 0] = base + ((low >> SECOND_CUT_SHIFT) & CUT_MASK);
+      count = (count + (low & CUT_COUNT)) | 0;
+      cuts[count] = base + 4 + ((high >> FIRST_CUT_SHIFT) & CUT_MASK);
+      cuts[(count + 1) | 0] = base + 4 + ((high >> SECOND_CUT_SHIFT) & CUT_MASK);
+      count = (count + (high & CUT_COUNT)) | 0;
+      row = high >> ROW_SHIFT;
+    }
+    this.#row = ((row / width) | 0) * this.#table.width;
+    this.#count = count;
+    return at;
+  }
+
+  /** The same for one byte at a time. Returns where it stopped. */
   #scanAscii(bytes: Uint8Array, start: number, end: number, cuts: Int32Array): number {
     const { next, actions } = this.#table;
     let row = this.#row;

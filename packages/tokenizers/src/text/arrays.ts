@@ -17,3 +17,14 @@ export function tableBits(count: number): number {
 export function hashPair(first: number, second: number): number {
   return Math.imul(Math.imul(first, 0x2c1b3c6d) + second, 0x9e3779b1);
 }
+
+/** How many of the sorted numbers are at most `value`. */
+export function countUpTo(sorted: readonly number[], value: number): number {
+  let low = 0;
+  for (let high = sorted.length; low < high; ) {
+    const middle = (low + high) >> 1;
+    if (sorted[middle] <= value) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}

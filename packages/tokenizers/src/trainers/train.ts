@@ -69,6 +69,7 @@ async function countWords(
 ) {
   if (typeof corpus !== "object")
     throw invalidArgument("train takes a list or a stream of texts; see also trainFromFiles");
+  const toWords = pipeline.toTokens.toWords();
   const counts = new WordCounts();
   let done = 0;
   let reported = 0;
@@ -76,7 +77,7 @@ async function countWords(
     for (const text of Array.isArray(item) ? item : [item]) {
       if (typeof text !== "string")
         throw invalidArgument(`a text to train on must be a string, not ${typeof text}`);
-      pipeline.toTokens.toWords.run(text, counts, false);
+      toWords.run(text, counts, false);
       done += text.length;
       if (done - reported < CHARS_PER_REPORT) continue;
       reported = done;

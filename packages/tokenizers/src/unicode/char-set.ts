@@ -1,15 +1,6 @@
-export const CHAR_COUNT = 0x110000;
+import { countUpTo } from "../text/arrays.js";
 
-/** How many of the sorted numbers are at most `value`. */
-export function countUpTo(sorted: readonly number[], value: number): number {
-  let low = 0;
-  for (let high = sorted.length; low < high; ) {
-    const middle = (low + high) >> 1;
-    if (sorted[middle] <= value) low = middle + 1;
-    else high = middle;
-  }
-  return low;
-}
+export const CHAR_COUNT = 0x110000;
 
 /** A set of code points. */
 export class CharSet {

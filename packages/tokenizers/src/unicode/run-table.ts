@@ -1,4 +1,5 @@
-import { CHAR_COUNT, CharSet, countUpTo } from "./char-set.js";
+import { countUpTo } from "../text/arrays.js";
+import { CHAR_COUNT, CharSet } from "./char-set.js";
 
 /** A number for every code point. */
 export class RunTable {

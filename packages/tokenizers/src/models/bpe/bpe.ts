@@ -10,6 +10,7 @@ import type { TokenBuffer } from "../token-buffer.js";
 import { ByteFallback, unknownId } from "../unknown-token.js";
 import { NO_TOKEN, type Vocabulary } from "../vocabulary.js";
 import { ByteBpe } from "./byte-bpe.js";
+import { mergeWithDropout } from "./dropout.js";
 import { merge } from "./merge.js";
 import { MergeTable } from "./merge-table.js";
 import { PartEncoder } from "./part-encoder.js";
@@ -79,7 +80,8 @@ export class Bpe implements Model {
   #merge({ bytes }: Text, start: number, end: number, tokens: TokenBuffer): void {
     const first = tokens.length;
     this.#pushSymbols(bytes, start, end, tokens);
-    merge(this.#table, tokens, first, this.#dropout);
+    if (this.isRandom) mergeWithDropout(this.#table, tokens, first, this.#dropout);
+    else merge(this.#table, tokens, first);
   }
 
   /** A character with no token at all takes up no room, which shifts the offsets after it, as upstream. */

@@ -1,8 +1,8 @@
 import { lazy } from "../../lazy.js";
-import { BYTE_CHARS, spellBytes } from "../../text/byte-alphabet.js";
+import { BYTE_CHARS, byteOfChar, spellBytes } from "../../text/byte-alphabet.js";
 import type { StringList } from "../../text/string-list.js";
 import { Text } from "../../text/text.js";
-import { writeChar } from "../../text/utf8.js";
+import { charAt, charBefore, countChars, writeChar } from "../../text/utf8.js";
 import type { Model, WordEncoder } from "../model.js";
 import type { TokenBuffer } from "../token-buffer.js";
 import { NO_TOKEN } from "../vocabulary.js";
@@ -26,6 +26,9 @@ export class ByteBpe implements WordEncoder {
   readonly #byteIds: Int32Array;
   readonly #lastByteIds: Int32Array;
   readonly #parts: PartEncoder;
+  readonly #hasEveryByte: boolean;
+  /** By their last byte, a bit for the low five bits of each token's size, which spares most clauses a look-up. */
+  readonly #sizesEndingIn = new Int32Array(256);
   /** Room to spell the longest token, if whole words are to be looked up. */
   readonly #spelled: Uint8Array;
 
@@ -39,19 +42,27 @@ export class ByteBpe implements WordEncoder {
     this.#parts = new PartEncoder(seams, table.count, {
       encode: (text, start, end, tokens) => this.#merge(text, start, end, tokens),
     });
-    const { starts, count } = vocabulary.tokens;
+    this.#hasEveryByte = !this.#byteIds.includes(NO_TOKEN) && !this.#lastByteIds.includes(NO_TOKEN);
+    const { bytes, starts, count } = vocabulary.tokens;
     let longest = 0;
     for (let entry = 0; ignoresMerges && entry < count; entry++) {
-      longest = Math.max(longest, starts[entry + 1] - starts[entry]);
+      const end = starts[entry + 1];
+      const size = countChars(bytes, starts[entry], end);
+      const last = size > 0 ? byteOfChar(charAt(bytes, charBefore(bytes, end))) : -1;
+      if (last >= 0) this.#sizesEndingIn[last] |= 1 << size;
+      longest = Math.max(longest, size);
     }
     this.#spelled = new Uint8Array(2 * longest);
   }
 
   encode(text: Text, start: number, end: number, tokens: TokenBuffer): void {
     const { bytes } = text;
-    const whole = 2 * (end - start) <= this.#spelled.length ? this.#findWhole(bytes, start, end) : NO_TOKEN;
+    const size = end - start;
+    const mayBeToken = 2 * size <= this.#spelled.length && (this.#sizesEndingIn[bytes[end - 1]] >>> size) & 1;
+    const whole = mayBeToken ? this.#findWhole(bytes, start, end) : NO_TOKEN;
     if (whole !== NO_TOKEN) tokens.push(whole, end);
-    else if (this.#hasTokens(bytes, start, end)) this.#parts.encode(text, start, end, tokens);
+    else if (this.#hasEveryByte || this.#hasTokens(bytes, start, end))
+      this.#parts.encode(text, start, end, tokens);
     else {
       // The ids are right this way, but their ends do not count raw bytes.
       const spelled = new Text().load(spellBytes(bytes.subarray(start, end)));

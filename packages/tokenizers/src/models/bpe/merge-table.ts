@@ -13,6 +13,7 @@ export const NO_RANK = MAX_MERGES.max;
 // bits turn them away without a look at anything but this small table.
 const RANK_BITS = 23;
 const RANK_MASK = (1 << RANK_BITS) - 1;
+const RECENT_BITS = 12;
 
 /** The merges of a BPE model, by the ids of their halves. */
 export class MergeTable {
@@ -20,6 +21,8 @@ export class MergeTable {
   /** By rank, three ids: the two halves, and the token that they make. */
   readonly #merges: Int32Array;
   readonly #slots: Int32Array;
+  /** In fours: two halves, and their rank. */
+  readonly #recent = new Int32Array(4 << RECENT_BITS).fill(NO_TOKEN);
   readonly #shift: number;
   readonly #mask: number;
 
@@ -58,6 +61,18 @@ export class MergeTable {
   rankOf(left: number, right: number): number {
     const held = this.#slots[this.#slotOf(left, right)];
     return held === 0 ? NO_RANK : (held & RANK_MASK) - 1;
+  }
+
+  /** The same for pairs that recur, as those of single characters do. It answers with a branch that is predicted. */
+  rankOfCommon(left: number, right: number): number {
+    const recent = this.#recent;
+    const at = (hashPair(left, right) >>> (32 - RECENT_BITS)) << 2;
+    if (((recent[at] ^ left) | (recent[at | 1] ^ right)) !== 0) {
+      recent[at] = left;
+      recent[at | 1] = right;
+      recent[at | 2] = this.rankOf(left, right);
+    }
+    return recent[at | 2];
   }
 
   resultOf(rank: number): number {

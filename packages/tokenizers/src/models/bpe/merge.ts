@@ -1,104 +1,68 @@
-// Both ways merge the pair of lowest rank, the leftmost of equals, until none is left. They work in place on
-// the tokens from `first` to the end of the buffer.
 import type { TokenBuffer } from "../token-buffer.js";
 import { type MergeTable, NO_RANK } from "./merge-table.js";
-import { NumberHeap } from "./number-heap.js";
 
-const POSITION_BITS = 7;
-/** Up to this many symbols, searching them all for each merge beats keeping a heap. */
-const SHORT = 1 << POSITION_BITS;
-const POSITIONS = 2 ** 31;
+/** A longer word gets tables of its own, which are freed after it. */
+const USUAL_SYMBOLS = 4096;
 
-/** For each symbol, the rank of its pair with the next one, above its own position. */
-const pairKeys = new Int32Array(SHORT);
-const nextOf = new Int32Array(SHORT);
-const previousOf = new Int32Array(SHORT + 1);
+const usualTree = new Int32Array(2 * USUAL_SYMBOLS);
+const usualLinks = new Int32Array(2 * USUAL_SYMBOLS + 2);
 
-export function merge(table: MergeTable, tokens: TokenBuffer, first: number, dropout = 0): void {
+/** The minimum without a branch, which would be mispredicted. */
+function lower(left: number, right: number): number {
+  const difference = (left - right) | 0;
+  return (right + (difference & (difference >> 31))) | 0;
+}
+
+/**
+ * Merges the pair of lowest rank, the leftmost of equals, until none is left. It works in place on the tokens
+ * from `first` to the end of the buffer.
+ */
+export function merge(table: MergeTable, tokens: TokenBuffer, first: number): void {
+  const { ids, ends } = tokens;
   const count = tokens.length - first;
   if (count < 2) return;
-  if (count > SHORT || dropout > 0) mergeByHeap(table, tokens, first, dropout);
-  else mergeByScan(table, tokens, first);
-}
-
-function mergeByScan(table: MergeTable, tokens: TokenBuffer, first: number): void {
-  const { ids, ends } = tokens;
-  const count = tokens.length - first;
-  const none = NO_RANK << POSITION_BITS;
+  // A leaf has the rank of a symbol's pair with the next one, and node `i` the lower of `2 * i` and `2 * i + 1`.
+  const leaves = 1 << (32 - Math.clz32(count - 1));
+  const tree = leaves > USUAL_SYMBOLS ? new Int32Array(2 * leaves) : usualTree;
+  // For each symbol, the next one and the one before.
+  const links = leaves > USUAL_SYMBOLS ? new Int32Array(2 * count + 2) : usualLinks;
   for (let at = 0; at < count; at++) {
-    pairKeys[at] =
-      at + 1 < count ? (table.rankOf(ids[first + at], ids[first + at + 1]) << POSITION_BITS) | at : none;
-    nextOf[at] = at + 1;
-    previousOf[at] = at - 1;
+    links[2 * at] = at + 1;
+    links[2 * at + 1] = at - 1;
   }
-  for (;;) {
-    let lowest = none;
-    for (let at = 0; at < count - 1; at++) {
-      // The minimum without a branch, which would be mispredicted.
-      const difference = (pairKeys[at] - lowest) | 0;
-      lowest = (lowest + (difference & (difference >> 31))) | 0;
-    }
-    if (lowest === none) break;
-    const at = lowest & (SHORT - 1);
-    const id = table.resultOf(lowest >> POSITION_BITS);
-    const right = nextOf[at];
-    const next = nextOf[right];
-    const previous = previousOf[at];
+  for (let at = 0; at < count - 1; at++)
+    tree[leaves + at] = table.rankOfCommon(ids[first + at], ids[first + at + 1]);
+  for (let at = count - 1; at < leaves; at++) tree[leaves + at] = NO_RANK;
+  for (let node = leaves - 1; node > 0; node--) tree[node] = lower(tree[node << 1], tree[(node << 1) | 1]);
+
+  for (let rank = tree[1]; rank !== NO_RANK; rank = tree[1]) {
+    let leaf = 1;
+    while (leaf < leaves) leaf = (leaf << 1) | ((rank - tree[leaf << 1]) >>> 31);
+    const at = leaf - leaves;
+    const id = table.resultOf(rank);
+    const right = links[at << 1];
+    const next = links[right << 1];
+    const previous = links[(at << 1) | 1];
     ids[first + at] = id;
     ends[first + at] = ends[first + right];
-    nextOf[at] = next;
-    previousOf[next] = at;
-    pairKeys[right] = none;
-    pairKeys[at] = next < count ? (table.rankOf(id, ids[first + next]) << POSITION_BITS) | at : none;
-    if (previous >= 0)
-      pairKeys[previous] = (table.rankOf(ids[first + previous], id) << POSITION_BITS) | previous;
-  }
-  compact(tokens, first, nextOf);
-}
-
-/** With `dropout`, each merge is put off with that probability until another has been made. */
-function mergeByHeap(table: MergeTable, tokens: TokenBuffer, first: number, dropout: number): void {
-  const { ids, ends } = tokens;
-  const count = tokens.length - first;
-  const links = new Int32Array(3 * count + 1);
-  const [ranks, nexts, previouses] = [0, 1, 2].map((part) => links.subarray(part * count));
-  const heap = new NumberHeap(count);
-  const putOff: number[] = [];
-  const offer = (at: number) => {
-    ranks[at] = nexts[at] < count ? table.rankOf(ids[first + at], ids[first + nexts[at]]) : NO_RANK;
-    if (ranks[at] !== NO_RANK) heap.push(ranks[at] * POSITIONS + at);
-  };
-  for (let at = 0; at < count; at++) {
-    nexts[at] = at + 1;
-    previouses[at] = at - 1;
-    offer(at);
-  }
-  while (heap.size > 0) {
-    const key = heap.pop();
-    if (dropout > 0 && Math.random() < dropout) {
-      putOff.push(key);
-      continue;
+    links[at << 1] = next;
+    links[(next << 1) | 1] = at;
+    let before = leaf;
+    let after = leaves + right;
+    tree[after] = NO_RANK;
+    tree[leaf] = next < count ? table.rankOf(id, ids[first + next]) : NO_RANK;
+    if (previous >= 0) {
+      before = leaves + previous;
+      tree[before] = table.rankOf(ids[first + previous], id);
     }
-    while (putOff.length > 0) heap.push(putOff.pop() as number);
-    const rank = Math.floor(key / POSITIONS);
-    const at = key - rank * POSITIONS;
-    if (ranks[at] !== rank) continue;
-    const right = nexts[at];
-    ids[first + at] = table.resultOf(rank);
-    ends[first + at] = ends[first + right];
-    nexts[at] = nexts[right];
-    previouses[nexts[at]] = at;
-    ranks[right] = NO_RANK;
-    offer(at);
-    if (previouses[at] >= 0) offer(previouses[at]);
+    for (; leaf > 1; before >>= 1, leaf >>= 1, after >>= 1) {
+      tree[before >> 1] = lower(tree[before], tree[before ^ 1]);
+      tree[leaf >> 1] = lower(tree[leaf], tree[leaf ^ 1]);
+      tree[after >> 1] = lower(tree[after], tree[after ^ 1]);
+    }
   }
-  compact(tokens, first, nexts);
-}
-
-function compact(tokens: TokenBuffer, first: number, nexts: Int32Array): void {
-  const { ids, ends } = tokens;
   let length = first;
-  for (let at = 0; first + at < tokens.length; at = nexts[at], length++) {
+  for (let at = 0; at < count; at = links[at << 1], length++) {
     ids[length] = ids[first + at];
     ends[length] = ends[first + at];
   }

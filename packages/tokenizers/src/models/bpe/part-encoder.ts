@@ -1,6 +1,6 @@
 import { lazy } from "../../lazy.js";
+import { scratch } from "../../text/scratch.js";
 import type { Text } from "../../text/text.js";
-import { charSize } from "../../text/utf8.js";
 import type { WordEncoder } from "../model.js";
 import type { TokenBuffer } from "../token-buffer.js";
 import { WordCache } from "../word-cache.js";
@@ -35,17 +35,8 @@ export class PartEncoder implements WordEncoder {
       this.#merger.encode(text, start, end, tokens);
       return;
     }
-    const cache = this.#cache();
-    let partStart = start;
-    for (
-      let previous = start, at = start + charSize(bytes[start]);
-      at < end;
-      previous = at, at += charSize(bytes[at])
-    ) {
-      if (!seams.isSeam(bytes, previous, at)) continue;
-      cache.encodeWord(text, partStart, at, tokens);
-      partStart = at;
-    }
-    cache.encodeWord(text, partStart, end, tokens);
+    const used = scratch.used;
+    this.#cache().encodeWords(seams.divide(text, start, end), tokens, true);
+    scratch.used = used;
   }
 }

@@ -3,10 +3,15 @@ import { byteOfChar } from "../../text/byte-alphabet.js";
 import type { Pieces } from "../../text/pieces.js";
 import { scratch } from "../../text/scratch.js";
 import type { StringList } from "../../text/string-list.js";
+import type { Text } from "../../text/text.js";
 import { charAt, charBefore, charSize } from "../../text/utf8.js";
 
 const FILTER_BITS = 20;
 const MAX_CHAR_SIZE = 4;
+/** Nothing joins there, whatever the characters are. */
+const SEAM = 1;
+/** A merge joins a part of a character there. */
+const JOINS_PARTS = 2;
 
 const isContinuation = (byte: number) => (byte & 0xc0) === 0x80;
 /** Stands for any character with this byte at its edge, where a byte-level token has only a part of it. */
@@ -19,14 +24,12 @@ const partial = (byte: number) => ~byte;
 export class Seams {
   /** A bit for each pair of characters that a merge joins. Other pairs may share it, which only costs a seam. */
   readonly #joined = new Int32Array(1 << (FILTER_BITS - 5));
-  /** By the two bytes around a position, 1 if that is a seam whatever the characters are. */
-  readonly #seamByBytes = new Uint8Array(1 << 16).fill(1);
-  /** The same index, and 1 if a merge joins a part of a character there. */
-  readonly #joinsParts = new Uint8Array(1 << 16);
+  /** What the two bytes around a position say of it. */
+  readonly #byBytes = new Uint8Array(1 << 16).fill(SEAM);
 
   /** `isSpelled` says that the merges are in GPT-2's alphabet, while the text is not. */
   constructor({ bytes, starts, count }: StringList, isSpelled: boolean) {
-    for (let row = 0; row < 1 << 16; row += 256) this.#seamByBytes.fill(0, row + 0x80, row + 0xc0);
+    for (let row = 0; row < 1 << 16; row += 256) this.#byBytes.fill(0, row + 0x80, row + 0xc0);
     const edge = new Uint8Array(2 * MAX_CHAR_SIZE);
     const read = (at: number) => (isSpelled ? byteOfChar(charAt(bytes, at)) : bytes[at]);
     for (let right = 1; right < count; right += 2) {
@@ -51,17 +54,31 @@ export class Seams {
     }
   }
 
-  /** Whether the characters that begin at `previous` and at `at` are never joined. */
-  isSeam(bytes: Uint8Array, previous: number, at: number): boolean {
-    const around = (bytes[at - 1] << 8) | bytes[at];
-    if (this.#seamByBytes[around] === 1) return true;
-    const left = charAt(bytes, previous);
-    const right = charAt(bytes, at);
-    if (this.#joins(left, right)) return false;
-    if (this.#joinsParts[around] === 0) return true;
-    const tail = partial(bytes[at - 1]);
-    const head = partial(bytes[at]);
-    return !(this.#joins(left, head) || this.#joins(tail, right) || this.#joins(tail, head));
+  /** Cuts one word at all its seams. */
+  divide(text: Text, start: number, end: number): Pieces {
+    const parts = scratch.pieces(text);
+    parts.reserve(end - start);
+    const { bytes } = text;
+    const { bounds } = parts;
+    let close = 1;
+    let left = charAt(bytes, start);
+    bounds[0] = start;
+    for (let at = start + charSize(bytes[start]); at < end; at += charSize(bytes[at])) {
+      const right = charAt(bytes, at);
+      const kind = this.#byBytes[(bytes[at - 1] << 8) | bytes[at]];
+      let joins = this.#joins(left, right) & ~kind;
+      if (kind === JOINS_PARTS) {
+        const tail = partial(bytes[at - 1]);
+        const head = partial(bytes[at]);
+        joins |= this.#joins(left, head) | this.#joins(tail, right) | this.#joins(tail, head);
+      }
+      bounds[close] = bounds[close + 1] = at;
+      close += 2 - 2 * joins;
+      left = right;
+    }
+    bounds[close] = end;
+    parts.count = (close + 1) >> 1;
+    return parts;
   }
 
   /** Cuts at the seams that two bytes show. Without a pre-tokenizer, as in Llama 2, this finds the words. */
@@ -75,14 +92,14 @@ export class Seams {
 
   #cut(bytes: Uint8Array, start: number, end: number, output: Pieces): void {
     const { bounds } = output;
-    const seams = this.#seamByBytes;
+    const kinds = this.#byBytes;
     let close = 2 * output.count + 1;
     bounds[close - 1] = start;
     for (let at = start + 1, around = bytes[start]; at < end; at++) {
       around = ((around << 8) | bytes[at]) & 0xffff;
       // Always write the cut, and keep it by moving on: there is no branch to mispredict.
       bounds[close] = bounds[(close + 1) | 0] = at;
-      close = (close + (seams[around] << 1)) | 0;
+      close = (close + ((kinds[around] & SEAM) << 1)) | 0;
     }
     bounds[close] = end;
     output.count = (close + 1) >> 1;
@@ -96,13 +113,14 @@ export class Seams {
     const right = MAX_CHAR_SIZE + charSize(head) > last ? partial(head) : charAt(edge, MAX_CHAR_SIZE);
     const bit = bitOf(left, right);
     this.#joined[bit >> 5] |= 1 << bit;
-    this.#seamByBytes[(tail << 8) | head] = 0;
-    if (left < 0 || right < 0) this.#joinsParts[(tail << 8) | head] = 1;
+    const around = (tail << 8) | head;
+    this.#byBytes[around] = left < 0 || right < 0 ? JOINS_PARTS : this.#byBytes[around] & ~SEAM;
   }
 
-  #joins(left: number, right: number): boolean {
+  /** One or zero. */
+  #joins(left: number, right: number): number {
     const bit = bitOf(left, right);
-    return ((this.#joined[bit >> 5] >>> bit) & 1) === 1;
+    return (this.#joined[bit >> 5] >>> bit) & 1;
   }
 }
 
