@@ -74,6 +74,31 @@ describe.each(FRAMINGS)("%s framing", (framing) => {
     );
   });
 
+  test("sends a message that its codec gives in pieces, and lets a handler reuse its reply", async () => {
+    const encodePieces = (message) => [message.subarray(0, 5), message.subarray(5, 5), message.subarray(5)];
+    const codec = { ...bytes, encode: (message) => message.slice(), encodePieces };
+    const message = { request: codec, response: codec };
+    const Pieces = defineService("Pieces", {
+      rpc_echo: message,
+      rpc_chat: { ...message, requestStream: true, responseStream: true },
+    });
+    const { server, client } = await startPair(framing);
+    await server.serve(Pieces, {
+      rpc_echo(request) {
+        const reply = new Uint8Array(request);
+        setImmediate(() => reply.fill(0));
+        return reply;
+      },
+      rpc_chat: (requests) => requests,
+    });
+    const stub = Pieces.getStub(client, server.id);
+    for (const size of [9, 100_000, 2 ** 21]) {
+      const sent = new Uint8Array(size).map((_, index) => index % 251);
+      const replies = [await stub.rpc_echo(sent), ...(await collect(stub.rpc_chat([sent])))];
+      expect(replies.map((reply) => Buffer.compare(reply, sent))).toEqual([0, 0]);
+    }
+  });
+
   test("tells the handler who calls", async () => {
     const { stub, client } = await startPair(framing, {
       rpc_echo: (_, { remoteId, method }) => encode(`${remoteId} ${method.handle}`),

@@ -1,6 +1,7 @@
 import { checkLimit, invalidArgument, type Limit, PollenError } from "@pollen-ml/core";
 import { dataViewOf, elementsOf } from "./bytes.js";
 import { ARRAY_TYPES, type DType, type FixedDType } from "./dtype.js";
+import { byteStrings, swapBytes, toRowMajor, unicodeStrings } from "./npy-layouts.js";
 import { toRaw } from "./raw.js";
 import { elementCount, formatShape, type Shape, Tensor } from "./tensor.js";
 import { toFloat32 } from "./values.js";
@@ -29,7 +30,6 @@ const PREAMBLE_BYTES = 10;
 const HEADER_ALIGNMENT = 64;
 const MAX_ROW_DIGITS = 21;
 const MAX_HEADER: Limit = { name: "MAX_HEADER", max: 10_000, unit: "bytes" };
-const MAX_CODE_POINT = 0x10ffff;
 
 /** A `.npy` file. BF16, which numpy lacks, is widened to float32, and BYTES become fixed-width strings. */
 export function toNpy(tensor: Tensor): Uint8Array {
@@ -98,10 +98,7 @@ export function fromNpy(file: Uint8Array): Tensor {
   if (fortranOrder) bytes = toRowMajor(bytes, shape, itemBytes);
   if (dtype !== "BYTES") return new Tensor(dtype, shape, elementsOf(dtype, bytes));
 
-  const strings = Array.from({ length: expected / itemBytes }, (_, index) => {
-    const item = new Uint8Array(bytes.buffer, bytes.byteOffset + index * itemBytes, itemBytes);
-    return kind === "S" ? withoutPadding(item) : utf32ToUtf8(withoutPadding(elementsOf("UINT32", item)));
-  });
+  const strings = kind === "S" ? byteStrings(bytes, itemBytes) : unicodeStrings(bytes, itemBytes);
   return new Tensor("BYTES", shape, strings);
 }
 
@@ -136,37 +133,4 @@ function decodeHeader(file: Uint8Array): {
     shape,
     dataOffset: start + length,
   };
-}
-
-function swapBytes(bytes: Uint8Array, width: number): Uint8Array {
-  const swapped = new Uint8Array(bytes.length);
-  for (let i = 0; i < bytes.length; i++) swapped[i] = bytes[i ^ (width - 1)];
-  return swapped;
-}
-
-function toRowMajor(bytes: Uint8Array, shape: Shape, itemBytes: number): Uint8Array {
-  const reordered = new Uint8Array(bytes.length);
-  for (let item = 0; item * itemBytes < bytes.length; item++) {
-    let target = 0;
-    for (let axis = 0, rest = item; axis < shape.length; axis++) {
-      target = target * shape[axis] + (rest % shape[axis]);
-      rest = Math.floor(rest / shape[axis]);
-    }
-    for (let i = 0; i < itemBytes; i++) reordered[target * itemBytes + i] = bytes[item * itemBytes + i];
-  }
-  return reordered;
-}
-
-function withoutPadding<T extends Uint8Array | Uint32Array>(units: T): T {
-  return units.subarray(0, units.findLastIndex((unit) => unit !== 0) + 1) as T;
-}
-
-function utf32ToUtf8(codePoints: Uint32Array): Uint8Array {
-  let text = "";
-  for (const codePoint of codePoints) {
-    if (codePoint > MAX_CODE_POINT)
-      throw invalidArgument(`the .npy file holds the invalid character ${codePoint}`);
-    text += String.fromCodePoint(codePoint);
-  }
-  return new TextEncoder().encode(text);
 }

@@ -8,6 +8,7 @@ import {
   roundToOdd,
 } from "./half-floats.js";
 import { elementCount, formatShape, type Shape, Tensor } from "./tensor.js";
+import { encodeTexts } from "./utf8.js";
 
 export type Value = number | bigint | boolean | string;
 
@@ -36,7 +37,6 @@ const LARGE_INTEGER_RANGES = {
   INT64: [-(2n ** 63n), 2n ** 63n - 1n],
 } as const;
 
-const utf8Encoder = new TextEncoder();
 const utf8Decoder = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true });
 
 /** Builds a tensor from a flat, row-major list. A value that the dtype cannot hold is refused, never wrapped. */
@@ -85,7 +85,7 @@ function convert(dtype: DType, values: Values): DataOf[DType] {
     case "BOOL":
       return toBooleans(values);
     case "BYTES":
-      return Array.from(values, encodeText);
+      return toByteStrings(values);
     default:
       return toSmallIntegers(dtype, values);
   }
@@ -125,11 +125,19 @@ function toSmallIntegers(dtype: keyof typeof SMALL_INTEGER_RANGES, values: Value
 function toLargeIntegers(dtype: keyof typeof LARGE_INTEGER_RANGES, values: Values): DataOf[DType] {
   const [min, max] = LARGE_INTEGER_RANGES[dtype];
   const data = new ARRAY_TYPES[dtype](values.length);
+  // A number is written as two halves, which spares making a bigint of it.
+  const halves = new Int32Array(data.buffer);
+  const least = Number(min);
   for (let i = 0; i < data.length; i++) {
-    const value = Number.isSafeInteger(values[i]) ? BigInt(values[i] as number) : values[i];
+    const value = values[i];
+    if (typeof value === "number" && Number.isSafeInteger(value) && value >= least) {
+      halves[2 * i] = value;
+      halves[2 * i + 1] = Math.floor(value / 2 ** 32);
+      continue;
+    }
     if (typeof value !== "bigint" || value < min || value > max) {
       // A number past 2^53 may already have been rounded.
-      const hint = typeof value === "number" && Number.isInteger(value) ? " (past 2^53, a bigint)" : "";
+      const hint = Number.isInteger(value) && !Number.isSafeInteger(value) ? " (past 2^53, a bigint)" : "";
       throw wrongValue(dtype, i, `an integer from ${min} to ${max}${hint}`, values[i]);
     }
     data[i] = value;
@@ -146,10 +154,11 @@ function toBooleans(values: Values): Uint8Array {
   return data;
 }
 
-function encodeText(value: unknown, index: number): Uint8Array {
-  if (typeof value === "string") return utf8Encoder.encode(value);
-  if (value instanceof Uint8Array) return value;
-  throw wrongValue("BYTES", index, "a string", value);
+function toByteStrings(values: Values): Uint8Array[] {
+  const elements = Array.from(values);
+  const wrong = elements.findIndex((value) => typeof value !== "string" && !(value instanceof Uint8Array));
+  if (wrong >= 0) throw wrongValue("BYTES", wrong, "a string", elements[wrong]);
+  return encodeTexts(elements as (string | Uint8Array)[]);
 }
 
 function decodeText(element: Uint8Array, index: number): string {

@@ -52,6 +52,25 @@ describe(".npy", () => {
     expect(toValues(fromNpy(file))).toEqual([1, 2, 3, 4, 5, 6]);
   });
 
+  test("data of any width and shape is put in order", () => {
+    const shapes = fc.array(fc.integer({ min: 0, max: 19 }), { minLength: 1, maxLength: 3 });
+    fc.assert(
+      fc.property(shapes, fc.constantFrom(1, 2, 4, 8), (shape, width) => {
+        const count = shape.reduce((product, size) => product * size);
+        const data = Buffer.alloc(count * width);
+        const expected = Array.from({ length: count }, (_, index) => index % 2 ** Math.min(16, 8 * width));
+        for (const [index, value] of expected.entries()) {
+          let [place, rest] = [0, index];
+          for (const size of shape.toReversed())
+            [place, rest] = [place * size + (rest % size), Math.floor(rest / size)];
+          data.writeUIntBE(value, (place + 1) * width - Math.min(width, 2), Math.min(width, 2));
+        }
+        const file = npy(`'>u${width}'`, "True", `(${shape},)`, data);
+        expect(toValues(fromNpy(file)).map(Number)).toEqual(expected);
+      }),
+    );
+  });
+
   test("the header's length does not depend on the rows", () => {
     for (let rank = 0; rank < 30; rank++) {
       const row = new Array(rank).fill(7);

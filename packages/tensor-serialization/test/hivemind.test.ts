@@ -118,6 +118,17 @@ describe.each(LOSSY)("%s", (_, compression) => {
   });
 });
 
+test.each([1, 3, 1000, 5001])("MEANSTD_16BIT keeps rows of %i apart, whatever their scales", (width) => {
+  const scaleOf = (index) => 10 ** (Math.floor(index / width) % 7);
+  const rows = Math.ceil(12_000 / width);
+  const values = new Float32Array(rows * width).map((_, index) => (3 + Math.sin(index)) * scaleOf(index));
+  const tensor = new Tensor("FP32", [rows, width], values);
+  const { data } = deserializeTensor(serializeTensor(tensor, { compression: Compression.MEANSTD_16BIT }));
+  expect(data.findIndex((value, index) => !(Math.abs(value - values[index]) < scaleOf(index) / 500))).toBe(
+    -1,
+  );
+});
+
 test("FLOAT16 clamps wherever the overflow is, and the others refuse what is not finite", () => {
   for (let at = 0; at < 5; at++) {
     for (const sign of [1, -1]) {

@@ -46,6 +46,27 @@ test.each([
   expect(() => fromValues(dtype, [1], [value])).toThrow(message);
 });
 
+test("numbers become the same 64-bit integers as bigints do", () => {
+  fc.assert(
+    fc.property(fc.array(fc.maxSafeInteger()), (numbers) => {
+      expect(toValues(fromValues("INT64", [numbers.length], numbers))).toEqual(numbers.map(BigInt));
+    }),
+  );
+  expect(() => fromValues("UINT64", [1], [-1])).toThrow("an integer from 0 to 18446744073709551615, got -1");
+});
+
+test("strings of any length are encoded as they would be alone", () => {
+  const texts = fc
+    .tuple(fc.constantFrom("a", "語", "😀", "\ud800"), fc.nat(4000))
+    .map(([unit, n]) => unit.repeat(n));
+  fc.assert(
+    fc.property(fc.array(texts), (list) => {
+      const hex = (text) => Buffer.from(text).toString("hex");
+      expect(fromValues("BYTES", [list.length], list).data.map(hex)).toEqual(list.map(hex));
+    }),
+  );
+});
+
 test("a wrong count and binary BYTES are named", () => {
   expect(() => fromValues("FP32", [2 ** 40], [1])).toThrow("needs 1099511627776 elements, got 1");
   expect(() => toValues(new Tensor("BYTES", [1], [Uint8Array.of(255)]))).toThrow(

@@ -25,7 +25,7 @@ export const targets: Targets = {
     (body) => parseInvite(withChecksum(body)),
   ),
   "inference packet": ofBytes(
-    [encodePacket({ fields: ["id", 1, { dust: 2 }], groups: [tensors, {}] })],
+    [Buffer.concat(encodePacket({ fields: ["id", 1, { dust: 2 }], groups: [tensors, {}] }))],
     decodePacket,
   ),
 };

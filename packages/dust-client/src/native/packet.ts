@@ -14,7 +14,10 @@ type Descriptor = [name: string, dtype: DType, shape: Shape, bytes: number];
 const LENGTH_BYTES = 4;
 const aligned = (offset: number): number => Math.ceil(offset / 8) * 8;
 
-export function encodePacket({ fields, groups }: Packet): Uint8Array {
+const PADDINGS = Array.from({ length: 8 }, (_, length) => new Uint8Array(length));
+
+/** The pieces view the tensors. */
+export function encodePacket({ fields, groups }: Packet): Uint8Array[] {
   const raws: Uint8Array[] = [];
   const descriptors = groups.map((tensors) =>
     Object.entries(tensors).map(([name, tensor]): Descriptor => {
@@ -24,16 +27,16 @@ export function encodePacket({ fields, groups }: Packet): Uint8Array {
     }),
   );
   const header = msgpack.encode([fields, descriptors]);
+  const prefix = Buffer.allocUnsafe(LENGTH_BYTES);
+  prefix.writeUInt32LE(header.length);
+  const pieces = [prefix, header];
   let end = LENGTH_BYTES + header.length;
-  const packet = Buffer.allocUnsafe(raws.reduce((size, raw) => aligned(size) + raw.length, end));
-  packet.writeUInt32LE(header.length);
-  packet.set(header, LENGTH_BYTES);
   for (const raw of raws) {
-    while (end % 8 !== 0) packet[end++] = 0;
-    packet.set(raw, end);
-    end += raw.length;
+    if (end % 8 !== 0) pieces.push(PADDINGS[aligned(end) - end]);
+    pieces.push(raw);
+    end = aligned(end) + raw.length;
   }
-  return packet;
+  return pieces;
 }
 
 /** The tensors view `bytes` where alignment allows. */

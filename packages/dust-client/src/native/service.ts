@@ -44,9 +44,13 @@ function readSequence(value: unknown): SequenceStep | undefined {
   throw malformed("a sequence needs an id");
 }
 
+function packed<T>(codec: Required<Omit<Codec<T>, "encode">>): Codec<T> {
+  return { ...codec, encode: (message) => Buffer.concat(codec.encodePieces(message)) };
+}
+
 // Fields go by position. Add new ones at the end: an older reader ignores them.
-const call: Codec<InferCall> = {
-  encode({ model, request, gradients }) {
+const call = packed<InferCall>({
+  encodePieces({ model, request, gradients }) {
     const { inputs, outputs, id, parameters, priority, timeoutMicros, sequence, bid, trace, hops } = request;
     const step = sequence && [sequence.id, sequence.start, sequence.end];
     const fields = [
@@ -80,17 +84,17 @@ const call: Codec<InferCall> = {
     };
     return { model: String(model), request, gradients: groups[1] };
   },
-};
+});
 
-const reply: Codec<InferReply> = {
-  encode: ({ response, ahead }) =>
+const reply = packed<InferReply>({
+  encodePieces: ({ response, ahead }) =>
     encodePacket({ fields: [response.parameters, ahead], groups: [response.outputs] }),
   decode(bytes) {
     const { fields, groups } = decodePacket(bytes);
     const response = { outputs: groups[0] ?? {}, parameters: readParameters(fields[0]) };
     return { response, ahead: optional<number>(fields[1], "number") || 0 };
   },
-};
+});
 
 /** The whole `Model` contract between Pollen peers. */
 export const PollenInference = defineService("PollenInference", {

@@ -1,6 +1,13 @@
 import { invalidArgument, limitExceeded, PollenError } from "@pollen-ml/core";
+import type { Uint8ArrayList } from "uint8arraylist";
 import { MESSAGE_OVERHEAD_BYTES } from "../limits.js";
 import type { Budget } from "./budget.js";
+
+/** An encoded message, whole or in pieces. */
+export type Outgoing = Uint8Array | Uint8ArrayList;
+
+export const joined = (message: Outgoing): Uint8Array =>
+  message instanceof Uint8Array ? message : message.subarray();
 
 /** A call that has yet to open. */
 export interface Attempt {
@@ -41,14 +48,14 @@ export abstract class Call {
   /** Returns a promise if the next message must wait for the reader or the network. It never rejects. */
   abstract whenWritable(): Promise<void> | undefined;
   /** Returns a promise if nothing else may be sent yet, because the message is still being taken. */
-  protected abstract sendMessage(message: Uint8Array): Promise<void> | undefined;
+  protected abstract sendMessage(message: Outgoing): Promise<void> | undefined;
   protected abstract sendEnd(): void;
   protected abstract sendAbort(error: PollenError): void;
   /** The reader took this many bytes, so the other side may send more. */
   protected abstract onRead(bytes: number): void;
   protected abstract release(): void;
 
-  write(message: Uint8Array): Promise<void> | undefined {
+  write(message: Outgoing): Promise<void> | undefined {
     if (this.closed) return undefined;
     const oversized = this.#checkSize(message.length);
     if (oversized) throw oversized;

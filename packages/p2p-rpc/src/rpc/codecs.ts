@@ -3,6 +3,8 @@ import { invalidArgument } from "@pollen-ml/core";
 export interface Codec<T> {
   encode(message: T): Uint8Array;
   decode(bytes: Uint8Array): T;
+  /** The bytes of `encode` as pieces that may view the message, which spares the copy of a large one. */
+  encodePieces?(message: T): readonly Uint8Array[];
 }
 
 export const bytes: Codec<Uint8Array> = {

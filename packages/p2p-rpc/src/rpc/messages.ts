@@ -1,9 +1,12 @@
 import { type ErrorCode, invalidArgument, messageOf, PollenError } from "@pollen-ml/core";
-import type { Call } from "./call.js";
+import { Uint8ArrayList } from "uint8arraylist";
+import type { Call, Outgoing } from "./call.js";
 import type { Method } from "./types.js";
 
 type Side = "request" | "response";
 
+/** Pieces that are smaller on average are cheaper to join than to walk. */
+const MIN_PIECE_BYTES = 32 * 1024;
 const ENCODE_FAILURE: Record<Side, ErrorCode> = { request: "INVALID_ARGUMENT", response: "INTERNAL" };
 const DECODE_FAILURE: Record<Side, ErrorCode> = { request: "INVALID_ARGUMENT", response: "DATA_LOSS" };
 
@@ -12,9 +15,21 @@ function codeOf(cause: unknown, usual: ErrorCode): ErrorCode {
   return cause instanceof PollenError && cause.code === "LIMIT_EXCEEDED" ? cause.code : usual;
 }
 
-export function encodeMessage(method: Method, side: Side, message: unknown): Uint8Array {
+function gather(pieces: readonly Uint8Array[]): Outgoing {
+  if (pieces.length === 1) return pieces[0];
+  const length = pieces.reduce((sum, piece) => sum + piece.length, 0);
+  return length / pieces.length < MIN_PIECE_BYTES
+    ? Buffer.concat(pieces, length)
+    : Uint8ArrayList.fromUint8Arrays([...pieces], length);
+}
+
+export function encodeMessage(method: Method, side: Side, message: unknown): Outgoing {
   try {
-    const encoded = method[side].encode(message);
+    const codec = method[side];
+    // A handler that has returned may reuse its memory, where a caller or a generator is still waiting.
+    const mayView = side === "request" || method.responseStream;
+    if (mayView && codec.encodePieces) return gather(codec.encodePieces(message));
+    const encoded = codec.encode(message);
     if (encoded instanceof Uint8Array) return encoded;
     throw new TypeError("its codec did not return a Uint8Array");
   } catch (cause) {
@@ -32,7 +47,7 @@ export function decodeMessage(method: Method, side: Side, encoded: Uint8Array): 
   }
 }
 
-export async function writeOne(call: Call, encoded: Uint8Array): Promise<void> {
+export async function writeOne(call: Call, encoded: Outgoing): Promise<void> {
   const writing = call.write(encoded);
   if (writing) await writing;
   call.end();

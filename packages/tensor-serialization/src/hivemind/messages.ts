@@ -56,6 +56,8 @@ export interface ExpertInfo {
 export interface MessageCodec<T> {
   encode(message: T): Uint8Array;
   decode(bytes: Uint8Array): T;
+  /** The bytes of `encode`, in pieces that view the large buffers. */
+  encodePieces?(message: T): readonly Uint8Array[];
 }
 
 const tensors = { id: 2, type: "Tensor", rule: "repeated" };
@@ -106,8 +108,18 @@ function ownTensor({ buffer, size, requiresGrad, dtype, compression, chunks }: T
 const isLarge = (bytes: Uint8Array | undefined) => (bytes?.length ?? 0) >= LARGE_FIELD_BYTES;
 const withoutBuffer = (tensor: TensorMessage) => write("Tensor", { ...tensor, buffer: undefined });
 
-function writeWithTensors(name: string, message: ExpertResponse): Uint8Array {
-  if (!message.tensors?.some(({ buffer }) => isLarge(buffer))) return write(name, message);
+function encoders<T>(encodePieces: (message: T) => Uint8Array[]): Omit<MessageCodec<T>, "decode"> {
+  return {
+    encodePieces,
+    encode(message) {
+      const pieces = encodePieces(message);
+      return pieces.length === 1 ? pieces[0] : joinPieces(pieces);
+    },
+  };
+}
+
+function writeWithTensors(name: string, message: ExpertResponse): Uint8Array[] {
+  if (!message.tensors?.some(({ buffer }) => isLarge(buffer))) return [write(name, message)];
   const pieces = [write(name, { ...message, tensors: [] })];
   let offset = pieces[0].length;
   for (const tensor of message.tensors) {
@@ -115,19 +127,20 @@ function writeWithTensors(name: string, message: ExpertResponse): Uint8Array {
     offset += lengthOf(field);
     pieces.push(...field);
   }
-  return joinPieces(pieces);
+  return pieces;
 }
 
 export const TensorMessage: MessageCodec<TensorMessage> = {
-  encode: (tensor) =>
+  ...encoders((tensor: TensorMessage) =>
     isLarge(tensor.buffer)
-      ? joinPieces([fieldHeader(1, tensor.buffer.length), tensor.buffer, withoutBuffer(tensor)])
-      : write("Tensor", tensor),
+      ? [fieldHeader(1, tensor.buffer.length), tensor.buffer, withoutBuffer(tensor)]
+      : [write("Tensor", tensor)],
+  ),
   decode: (bytes) => ownTensor(read("Tensor", bytes)),
 };
 
 export const ExpertRequest: MessageCodec<ExpertRequest> = {
-  encode: (message) => writeWithTensors("ExpertRequest", message),
+  ...encoders((message: ExpertRequest) => writeWithTensors("ExpertRequest", message)),
   decode(bytes) {
     const message = read<ExpertRequest>("ExpertRequest", bytes);
     return {
@@ -139,7 +152,7 @@ export const ExpertRequest: MessageCodec<ExpertRequest> = {
 };
 
 export const ExpertResponse: MessageCodec<ExpertResponse> = {
-  encode: (message) => writeWithTensors("ExpertResponse", message),
+  ...encoders((message: ExpertResponse) => writeWithTensors("ExpertResponse", message)),
   decode(bytes) {
     const message = read<ExpertResponse>("ExpertResponse", bytes);
     return { tensors: message.tensors.map(ownTensor), metadata: ownBytes(message.metadata) };
@@ -152,9 +165,10 @@ export const ExpertUID: MessageCodec<ExpertUID> = {
 };
 
 export const ExpertInfo: MessageCodec<ExpertInfo> = {
-  encode: ({ serializedInfo }) =>
+  ...encoders(({ serializedInfo }: ExpertInfo) =>
     isLarge(serializedInfo)
-      ? joinPieces([fieldHeader(1, serializedInfo.length), serializedInfo])
-      : write("ExpertInfo", { serializedInfo }),
+      ? [fieldHeader(1, serializedInfo.length), serializedInfo]
+      : [write("ExpertInfo", { serializedInfo })],
+  ),
   decode: (bytes) => ({ serializedInfo: ownBytes(read<ExpertInfo>("ExpertInfo", bytes).serializedInfo) }),
 };

@@ -57,6 +57,9 @@ const packr = new Packr({
   int64AsType: "bigint",
 });
 
+/** A long list of these is passed as it is: a mapped copy would hold each number as an object. */
+const isPlainNumber = (value: unknown) => typeof value === "number" && value >= -(2 ** 31) && value < 2 ** 32;
+
 function prepareInteger(value: number | bigint): number | Wide {
   if (value >= -(2 ** 31) && value < 2 ** 32) return Number(value);
   if (value < -(2n ** 63n) || value >= 2n ** 64n) throw invalidArgument(`${value} does not fit in 64 bits`);
@@ -65,14 +68,14 @@ function prepareInteger(value: number | bigint): number | Wide {
 
 /** Rewrites a value so that msgpackr writes the bytes that Python would. */
 function prepare(value: unknown, depth: number): unknown {
-  if (typeof value === "bigint") return prepareInteger(value);
   if (typeof value === "number") return Number.isSafeInteger(value) ? prepareInteger(value) : value;
+  if (typeof value === "bigint") return prepareInteger(value);
   if (value == null || typeof value === "string" || typeof value === "boolean") return value;
   if (value instanceof Uint8Array) return value;
   if (value instanceof Float) return new Wide(value.value);
   checkLimit("a msgpack value", depth, MAX_DEPTH);
   const inner = (item: unknown) => prepare(item, depth + 1);
-  if (Array.isArray(value)) return Array.from(value, inner);
+  if (Array.isArray(value)) return value.every(isPlainNumber) ? value : value.map(inner);
   if (value instanceof Map) return new Map(Array.from(value, ([key, item]) => [inner(key), inner(item)]));
   for (const { extension, Class } of PACKERS) {
     if (value instanceof extension.Class)
@@ -82,7 +85,9 @@ function prepare(value: unknown, depth: number): unknown {
   if (prototype !== Object.prototype && prototype !== null) {
     throw invalidArgument(`msgpack cannot hold a ${prototype.constructor?.name}`);
   }
-  return new Map(Object.entries(value).map(([key, item]) => [key, inner(item)]));
+  const map = new Map();
+  for (const key of Object.keys(value)) map.set(key, inner((value as Record<string, unknown>)[key]));
+  return map;
 }
 
 function revive(value: unknown, depth: number, tally: Tally): unknown {
@@ -91,10 +96,11 @@ function revive(value: unknown, depth: number, tally: Tally): unknown {
   if (value instanceof Uint8Array) return new Uint8Array(value.buffer, value.byteOffset, value.length);
   checkLimit("a msgpack value", depth, MAX_DEPTH);
   const inner = (item: unknown) => revive(item, depth + 1, tally);
-  if (Array.isArray(value)) return value.map(inner);
+  if (Array.isArray(value)) return value.every(isPlainNumber) ? value : value.map(inner);
   if (value instanceof Packed) return value.extension.fromContent(inner(unpack(value.bytes, tally)));
   if (!(value instanceof Map)) throw invalidArgument("malformed msgpack: the byte 0xc1 is never used");
-  const entries = Array.from(value, ([key, item]) => [inner(key), inner(item)] as const);
+  const entries: [unknown, unknown][] = [];
+  for (const [key, item] of value) entries.push([inner(key), inner(item)]);
   return entries.every(([key]) => typeof key === "string") ? Object.fromEntries(entries) : new Map(entries);
 }
 

@@ -4,7 +4,7 @@ import { Uint8ArrayList } from "uint8arraylist";
 import { unavailable } from "../../errors.js";
 import { CALL_WINDOW_BYTES, MESSAGE_OVERHEAD_BYTES } from "../../limits.js";
 import type { Budget } from "../../rpc/budget.js";
-import { Call } from "../../rpc/call.js";
+import { Call, type Outgoing } from "../../rpc/call.js";
 import { afterPromises, BURST_BYTES } from "../turns.js";
 
 /** How long a finished call waits for the other side to close its half of the stream. */
@@ -42,7 +42,7 @@ export abstract class StreamCall extends Call {
   /** The server closed its side between two frames. */
   protected abstract onCleanClose(): void;
 
-  override write(message: Uint8Array): Promise<void> | undefined {
+  override write(message: Outgoing): Promise<void> | undefined {
     if (this.serving && !this.closed) this.holdReply(message.length);
     return super.write(message);
   }

@@ -1,5 +1,6 @@
 import { checkLimit, invalidArgument, type Limit, type PollenError } from "@pollen-ml/core";
 import { decodeError, encodeError } from "../../errors.js";
+import type { Outgoing } from "../../rpc/call.js";
 import { RPCError } from "./messages.js";
 import { StreamCall } from "./stream-call.js";
 
@@ -15,7 +16,7 @@ const ERROR_LIMIT: Limit = { name: "ERROR_LIMIT", max: 2 ** 20, unit: "bytes" };
 export class StreamingCall extends StreamCall {
   #next?: { marker: number; length: number };
 
-  protected override sendMessage(message: Uint8Array): undefined {
+  protected override sendMessage(message: Outgoing): undefined {
     this.#sendFrame(MESSAGE, message);
   }
 
@@ -57,10 +58,10 @@ export class StreamingCall extends StreamCall {
     return { marker, length };
   }
 
-  #sendFrame(marker: number, payload: Uint8Array): void {
+  #sendFrame(marker: number, payload: Outgoing): void {
     const header = Buffer.allocUnsafe(HEADER_BYTES);
     header[0] = marker;
     header.writeBigUInt64BE(BigInt(payload.length), 1);
-    this.send(Buffer.concat([header, payload]));
+    this.send(Buffer.concat(payload instanceof Uint8Array ? [header, payload] : [header, ...payload]));
   }
 }

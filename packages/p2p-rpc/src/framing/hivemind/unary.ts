@@ -4,6 +4,7 @@ import { checkLimit, invalidArgument, type Limit, type PollenError } from "@poll
 import * as varint from "uint8-varint";
 import { decodeError, encodeError, unavailable } from "../../errors.js";
 import type { Budget } from "../../rpc/budget.js";
+import { joined, type Outgoing } from "../../rpc/call.js";
 import { Envelope } from "./messages.js";
 import { StreamCall } from "./stream-call.js";
 
@@ -28,7 +29,8 @@ export class UnaryCall extends StreamCall {
     this.#handle = stream.protocol;
   }
 
-  protected override sendMessage(data: Uint8Array): undefined {
+  protected override sendMessage(message: Outgoing): undefined {
+    const data = joined(message);
     if (this.#callee) {
       this.#callId = randomFillSync(new Uint8Array(CALL_ID_BYTES));
       this.#sendEnvelope({

@@ -2,7 +2,7 @@ import { invalidArgument, type PollenError } from "@pollen-ml/core";
 import { decodeError, encodeError } from "../../errors.js";
 import { CALL_WINDOW_BYTES, MESSAGE_OVERHEAD_BYTES } from "../../limits.js";
 import type { Budget } from "../../rpc/budget.js";
-import { Call } from "../../rpc/call.js";
+import { Call, joined, type Outgoing } from "../../rpc/call.js";
 import { allocate, Frame, MAX_PAYLOAD_BYTES, readUint32, uint32 } from "./frames.js";
 import type { FrameWriter } from "./writer.js";
 
@@ -57,11 +57,11 @@ export class NativeCall extends Call {
     }).then(() => (this.#credit > 0 ? undefined : this.whenWritable()));
   }
 
-  protected override sendMessage(message: Uint8Array): Promise<void> | undefined {
+  protected override sendMessage(message: Outgoing): Promise<void> | undefined {
     const { writer } = this.#host;
     this.#credit -= message.length + MESSAGE_OVERHEAD_BYTES;
     if (message.length <= MAX_PAYLOAD_BYTES) {
-      writer.write(Frame.MESSAGE, this.#id, message);
+      writer.write(Frame.MESSAGE, this.#id, joined(message));
       return undefined;
     }
     if (this.#host.serving) this.holdReply(message.length);

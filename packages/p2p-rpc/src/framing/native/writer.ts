@@ -3,6 +3,7 @@ import { checkLimit, type Limit } from "@pollen-ml/core";
 import { Uint8ArrayList } from "uint8arraylist";
 import { MAX_CONCURRENT_CALLS } from "../../limits.js";
 import { type Pool, RESERVED_BYTES } from "../../rpc/budget.js";
+import type { Outgoing } from "../../rpc/call.js";
 import { afterPromises, BURST_BYTES } from "../turns.js";
 import { allocate, Frame, HEADER_BYTES, MAX_PAYLOAD_BYTES, uint32, writeUint32 } from "./frames.js";
 
@@ -18,7 +19,7 @@ const BACKLOG_LIMIT: Limit = {
 
 interface Transfer {
   readonly id: number;
-  readonly message: Uint8Array;
+  readonly message: Outgoing;
   readonly done: () => void;
   sent: number;
 }
@@ -75,7 +76,7 @@ export class FrameWriter {
   }
 
   /** Resolves when all of the message has been copied, or when it is dropped. */
-  transfer(id: number, message: Uint8Array): Promise<void> {
+  transfer(id: number, message: Outgoing): Promise<void> {
     return new Promise((done) => {
       this.#transfers.push({ id, message, done, sent: 0 });
       this.#advanceTransfers();

@@ -27,19 +27,32 @@ export function checkFinite(statistic: number): void {
   }
 }
 
-export function moments(values: Float32Array): { mean: number; squaredDeviations: number } {
+/** Of the `count` values from `start` on. */
+export function moments(
+  values: Float32Array,
+  start = 0,
+  count = values.length,
+): { mean: number; squaredDeviations: number } {
   // Measuring from the first element keeps a one-pass variance accurate when the mean is large.
-  const origin = values[0] ?? 0;
+  const origin = count > 0 ? values[start] : 0;
+  const end = start + count;
   let sum = 0;
   let squares = 0;
-  // In pairs, which halves the chain of additions. The first element adds nothing, so an odd count skips it.
-  for (let count = values.length, i = count & 1; i < count; i += 2) {
-    const first = values[i] - origin;
-    const second = values[i + 1] - origin;
-    sum += first + second;
-    squares += first * first + second * second;
+  let i = start;
+  // Four at a time, which shortens the chain of additions.
+  for (; i + 3 < end; i += 4) {
+    const a = values[i] - origin;
+    const b = values[i + 1] - origin;
+    const c = values[i + 2] - origin;
+    const d = values[i + 3] - origin;
+    sum += a + b + (c + d);
+    squares += a * a + b * b + (c * c + d * d);
+  }
+  for (; i < end; i++) {
+    sum += values[i] - origin;
+    squares += (values[i] - origin) ** 2;
   }
   checkFinite(squares + origin);
-  const shift = sum / Math.max(1, values.length);
+  const shift = sum / Math.max(1, count);
   return { mean: origin + shift, squaredDeviations: Math.max(0, squares - shift * sum) };
 }

@@ -30,16 +30,15 @@ export const meanStd: Compressor = {
     const { rows, width } = rowsOf(shape);
     const buffer = new Uint8Array(values.length * 2 + rows * 8);
     const halves = new Uint16Array(buffer.buffer, 0, values.length);
-    const statistics = new Float32Array(rows * 2);
-    for (let row = 0, start = 0; row < rows; row++, start += width) {
-      const source = values.subarray(start, start + width);
-      const { mean, squaredDeviations } = moments(source);
-      statistics[row] = mean;
-      statistics[rows + row] = Math.max(Math.sqrt(squaredDeviations / (width || 1)), FLOAT32_EPSILON);
-      const spread = { mean: statistics[row], deviation: statistics[rows + row] };
-      narrow(source, halves.subarray(start, start + width), FLOAT16_MAX, spread);
+    const [means, deviations] = [new Float32Array(rows), new Float32Array(rows)];
+    for (let row = 0; row < rows; row++) {
+      const { mean, squaredDeviations } = moments(values, row * width, width);
+      means[row] = mean;
+      deviations[row] = Math.max(Math.sqrt(squaredDeviations / (width || 1)), FLOAT32_EPSILON);
     }
-    buffer.set(bytesOf(statistics), halves.byteLength);
+    narrow(values, halves, FLOAT16_MAX, { width, means, deviations });
+    buffer.set(bytesOf(means), halves.byteLength);
+    buffer.set(bytesOf(deviations), halves.byteLength + means.byteLength);
     return buffer;
   },
 
@@ -49,10 +48,7 @@ export const meanStd: Compressor = {
     const halves = elementsOf("FP16", buffer.subarray(0, count * 2));
     const statistics = elementsOf("FP32", buffer.subarray(count * 2));
     const values = new Float32Array(count);
-    for (let row = 0, start = 0; row < rows; row++, start += width) {
-      const spread = { mean: statistics[row], deviation: statistics[rows + row] };
-      widen(halves.subarray(start, start + width), values.subarray(start, start + width), spread);
-    }
+    widen(halves, values, { width, means: statistics, deviations: statistics.subarray(rows) });
     return values;
   },
 };
