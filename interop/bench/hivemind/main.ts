@@ -2,35 +2,18 @@ import { join } from "node:path";
 import { Compression } from "@pollen-ml/tensor-serialization/hivemind";
 import { Service } from "../../support/processes.js";
 import { python } from "../../support/python.js";
-import { Agent } from "../../tests/hivemind/agent.js";
+import type { Agent } from "../../tests/hivemind/agent.js";
 import { type Comparison, comparisonTable, formatFigure, median, percentile } from "../report.js";
+import { keep, SECONDS, stopAll } from "../swarm/support.js";
+import { connected, serve, startHivemind, startPollen } from "./sides.js";
 
 const ROUNDS = 3;
-const SECONDS = Number(process.env.BENCH_SECONDS ?? 1);
 const DHT_PEERS = 8;
 /** Eight processes compile their hot code on the same cores. */
 const DHT_WARM_UPS = 6;
 const P99_TARGET_MS = 10;
 
 const here = (name: string) => join(import.meta.dirname, name);
-const running: Service[] = [];
-
-function keep<S extends Service>(service: S): S {
-  running.push(service);
-  return service;
-}
-
-const startPollen = () => keep(new Agent(process.execPath, ["--import", "tsx", here("worker.ts")]));
-const startHivemind = () => keep(Agent.python(here("worker.py")));
-
-async function serve(server: Agent): Promise<string> {
-  return (await server.call<{ addresses: string[] }>("serve")).addresses[0];
-}
-
-async function connected(client: Agent, server: Agent): Promise<Agent> {
-  await client.call("connect", { address: await serve(server) });
-  return client;
-}
 
 const bothPairs = () =>
   Promise.all([connected(startPollen(), startPollen()), connected(startHivemind(), startHivemind())]);
@@ -175,11 +158,6 @@ export async function run(cases: string[]): Promise<void> {
   const unknown = cases.find((name) => !(name in CASES));
   if (unknown) throw new Error(`no case '${unknown}'; choose from ${Object.keys(CASES).join(", ")}`);
   const report = comparisonTable("Peer to peer", "hivemind");
-  for (const name of cases.length > 0 ? cases : Object.keys(CASES)) {
-    try {
-      await CASES[name](report);
-    } finally {
-      await Promise.all(running.splice(0).map((service) => service.stop("SIGKILL")));
-    }
-  }
+  for (const name of cases.length > 0 ? cases : Object.keys(CASES))
+    await CASES[name](report).finally(stopAll);
 }

@@ -153,6 +153,17 @@ async def codec(seconds, compression, shape, wire=False):
     return result * tensor.numel() * 4 / 1e6
 
 
+async def prepare(job, size, **options):
+    """Makes one of the jobs in wide.py ready for `once`."""
+    import wide
+
+    state["once"] = await getattr(wide, job)(state, size, **options)
+
+
+async def once():
+    await state["once"]()
+
+
 async def first_call(address):
     await connect(address)
     print("answered", flush=True)

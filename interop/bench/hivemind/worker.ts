@@ -1,6 +1,5 @@
 // Pollen's side of each case. worker.py does the same work on hivemind.
 import assert from "node:assert/strict";
-import { createInterface } from "node:readline";
 import { createDht, createPeer, type Dht } from "@pollen-ml/p2p-rpc";
 import { Tensor } from "@pollen-ml/tensor-serialization";
 import {
@@ -10,6 +9,7 @@ import {
   ExpertResponse,
   serializeTensorAsync,
 } from "@pollen-ml/tensor-serialization/hivemind";
+import { answerCommands } from "../../tests/swarm/commands.js";
 import { Bench, connect, SMALL } from "./service.js";
 
 interface Load {
@@ -163,8 +163,4 @@ const commands = {
   },
 };
 
-for await (const line of createInterface(process.stdin)) {
-  const { id, command, arguments: args } = JSON.parse(line);
-  console.log(`@${JSON.stringify({ id, result: await commands[command as keyof typeof commands](args) })}`);
-}
-process.exit();
+answerCommands(commands);

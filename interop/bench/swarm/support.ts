@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import { pollenCommand } from "../../support/paths.js";
 import { type RunningPollen, startPollen } from "../../support/pollen.js";
+import type { Service } from "../../support/processes.js";
 import type { Agent } from "../../tests/hivemind/agent.js";
 import { startWorker } from "../../tests/swarm/commands.js";
 import { formatFigure } from "../report.js";
@@ -18,9 +19,13 @@ export async function stopAll(): Promise<void> {
   for (const stop of stops.splice(0).reverse()) await stop();
 }
 
-export function keep<A extends Agent>(agent: A): A {
-  stops.push(() => agent.stop("SIGKILL"));
-  return agent;
+export function onStop(stop: () => unknown): void {
+  stops.push(stop);
+}
+
+export function keep<S extends Service>(service: S): S {
+  stops.push(() => service.stop("SIGKILL"));
+  return service;
 }
 
 export const worker = (): Agent => keep(startWorker(join(import.meta.dirname, "worker.ts")));
@@ -39,7 +44,9 @@ export function scratchFolder(): string {
 
 /** What a `pollen` command prints about a running node. */
 export async function ask({ dataDir }: RunningPollen, ...args: string[]): Promise<string> {
-  return (await promisify(execFile)(pollenCommand, [...args, "--data-dir", dataDir])).stdout.trim();
+  return (
+    await promisify(execFile)(pollenCommand, [...args, "--data-dir", dataDir], { maxBuffer: 2 ** 26 })
+  ).stdout.trim();
 }
 
 export async function addressOf({ service }: RunningPollen): Promise<string> {
