@@ -39,6 +39,20 @@ it("builds a pip environment once, and names a package that cannot be installed"
   expect(readdirSync(join(dataDir, "jobs/environments"))).toHaveLength(2);
 });
 
+it("lets pip read a requirements file of the working directory, as Windows saves it", async () => {
+  const { run } = await node();
+  const working_dir = join(sandbox.folder, "project");
+  mkdirSync(working_dir);
+  writeFileSync(
+    join(working_dir, "requirements.txt"),
+    "\uFEFF--no-index\r\n\r\n# ours\r\nabsent-package\r\n",
+  );
+  // biome-ignore lint/suspicious/noTemplateCurlyInString: pip fills it in
+  const pip = ["-r ${RAY_RUNTIME_ENV_CREATE_WORKING_DIR}/requirements.txt"];
+  const { message } = await run("true", { working_dir, pip });
+  expect(message).toMatch(/No matching distribution found for absent-package$/m);
+});
+
 it("fails the job that fills the disk, and runs the queued ones once there is room", async () => {
   mkdirSync(dataDir);
   const smallDisk = [

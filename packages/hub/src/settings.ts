@@ -1,7 +1,7 @@
 import { readFile } from "node:fs/promises";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
-import { invalidArgument } from "@pollen-ml/core";
+import { invalidArgument, MAX_TIMER_MS } from "@pollen-ml/core";
 
 export interface DownloadProgress {
   /** The model's id. */
@@ -35,8 +35,6 @@ export interface Settings {
   readonly listingTimeoutMs: number;
   readonly downloadTimeoutMs: number;
 }
-
-const MAX_TIMER_MS = 2 ** 31 - 1;
 
 function pathVariable(name: string): string | undefined {
   return process.env[name]?.replace(/^~(?=$|[\\/])/, homedir()) || undefined;

@@ -1,12 +1,11 @@
-/** A longer delay would make a timer fire at once. */
-const MAX_DELAY_MS = 2 ** 31 - 1;
+import { MAX_TIMER_MS } from "@pollen-ml/core";
 
 /** Calls back at a time of the clock, however far off. Returns the function that cancels it. */
 export function runAt(time: number, callback: () => void): () => void {
   let timer: NodeJS.Timeout;
   const wait = () => {
     const delay = Math.max(0, time - Date.now());
-    timer = delay > MAX_DELAY_MS ? setTimeout(wait, MAX_DELAY_MS) : setTimeout(callback, delay);
+    timer = delay > MAX_TIMER_MS ? setTimeout(wait, MAX_TIMER_MS) : setTimeout(callback, delay);
   };
   wait();
   return () => clearTimeout(timer);

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import type { IncomingMessage } from "node:http";
 import type { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
-import { type ErrorCode, invalidArgument, messageOf, PollenError } from "@pollen-ml/core";
+import { codeOfHttpStatus, invalidArgument, messageOf, PollenError } from "@pollen-ml/core";
 import { send } from "./http.js";
 
 export interface CallOptions {
@@ -18,17 +18,6 @@ interface Call extends CallOptions {
 const TIMEOUT_MS = 120_000;
 const ABNORMAL_CLOSURE = 1006;
 
-const CODE_BY_STATUS: Readonly<Record<number, ErrorCode>> = {
-  400: "INVALID_ARGUMENT",
-  401: "UNAUTHENTICATED",
-  403: "PERMISSION_DENIED",
-  404: "NOT_FOUND",
-  413: "LIMIT_EXCEEDED",
-  502: "UNAVAILABLE",
-  503: "UNAVAILABLE",
-  504: "UNAVAILABLE",
-};
-
 /** Ray answers with a Python traceback, and with status 500 for two mistakes of the caller and while it starts. */
 async function errorOf(response: IncomingMessage): Promise<PollenError> {
   const body = (await text(response)).trim();
@@ -38,8 +27,9 @@ async function errorOf(response: IncomingMessage): Promise<PollenError> {
   const message = cause?.[1] ?? (body || `the server answered ${response.statusCode}`);
   if (/submission_id .* already exists/.test(message)) return new PollenError("ALREADY_EXISTS", message);
   if (/non-terminal state/.test(message)) return new PollenError("FAILED_PRECONDITION", message);
-  if (/^No available agent/.test(message)) return new PollenError("UNAVAILABLE", message);
-  return new PollenError(CODE_BY_STATUS[response.statusCode as number] ?? "INTERNAL", message);
+  if (/^No available agent/.test(message) || response.statusCode === 504)
+    return new PollenError("UNAVAILABLE", message);
+  return new PollenError(codeOfHttpStatus(response.statusCode as number), message);
 }
 
 export function parseAddress(address: string): URL {

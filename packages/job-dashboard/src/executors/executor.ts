@@ -1,3 +1,4 @@
+import { messageOf } from "@pollen-ml/core";
 import type { Job, Run } from "../jobs/job.js";
 import type { Capacity } from "../jobs/resource-pool.js";
 import type { LogLimits } from "../logs/segments.js";
@@ -20,6 +21,11 @@ export type Outcome = { readonly at: number } & (
 
 export function failure(errorType: ErrorType, message: string): Outcome {
   return { kind: "failed", errorType, message, at: Date.now() };
+}
+
+export function logFailure(error: unknown): Outcome {
+  const message = `Job was ended because its log could not be written: ${messageOf(error)}`;
+  return failure("JOB_SUPERVISOR_ACTOR_UNKNOWN_FAILURE", message);
 }
 
 export function stopped(): Outcome {

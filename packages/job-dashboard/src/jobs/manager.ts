@@ -3,7 +3,7 @@ import { EventEmitter, once, setMaxListeners } from "node:events";
 import { mkdirSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { join, resolve } from "node:path";
-import { checkLimit, invalidArgument, PollenError } from "@pollen-ml/core";
+import { checkLimit, invalidArgument, PollenError, validate } from "@pollen-ml/core";
 import {
   isTerminal,
   type JobQuery,
@@ -12,6 +12,7 @@ import {
   type SubmitRequest,
   type UsageSample,
 } from "../api.js";
+import type { CallOptions } from "../client/connection.js";
 import { Executors } from "../executors/executors.js";
 import { cacheFolder } from "../executors/local/build-cache.js";
 import { tidyWorkFolder } from "../executors/local/work-folder.js";
@@ -21,7 +22,6 @@ import { JobOutputs } from "../outputs/outputs.js";
 import { PackageStore } from "../packages/package-store.js";
 import { jobFolder, outputFolder, readJson, removeFolder, usageFile } from "../store/folders.js";
 import { JobStore } from "../store/job-store.js";
-import { validate } from "../validate.js";
 import { describeJob } from "./details.js";
 import { type Job, type JobSpec, specBytes } from "./job.js";
 import type { JobManagerOptions } from "./options.js";
@@ -34,10 +34,6 @@ import { notify } from "./webhooks.js";
 const DEFAULT_MAX_PENDING = 100_000;
 const DEFAULT_MAX_PENDING_BYTES = 256 * 2 ** 20;
 const PRUNE_INTERVAL_MS = 3_600_000;
-
-interface CallOptions {
-  readonly signal?: AbortSignal;
-}
 
 /** A durable job queue. Creating one picks up whatever its data directory holds. */
 export class JobManager {

@@ -1,7 +1,6 @@
-import { invalidArgument } from "@pollen-ml/core";
+import { invalidArgument, validate } from "@pollen-ml/core";
 import { z } from "zod";
 import { type JobPolicy, POLICY_KEYS, POLICY_PREFIX } from "../policy-keys.js";
-import { validate } from "../validate.js";
 
 const MAX_RETRIES = 1000;
 const DEFAULT_RETRY_DELAY_SECONDS = 1;
@@ -35,7 +34,7 @@ export function parsePolicy(metadata: Record<string, string>): JobPolicy {
     const field = FIELD_BY_KEY.get(key);
     if (!field)
       throw invalidArgument(`unknown metadata key ${key}; use ${[...FIELD_BY_KEY.keys()].join(", ")}`);
-    policy[field] = validate(PARSERS[field], value, `invalid metadata ${key}`);
+    policy[field] = validate(PARSERS[field], value, `the metadata ${key}`);
   }
   return policy;
 }

@@ -1,8 +1,7 @@
 import { randomInt } from "node:crypto";
-import { checkLimit, invalidArgument, type Limit } from "@pollen-ml/core";
+import { checkLimit, invalidArgument, type Limit, validate } from "@pollen-ml/core";
 import { z } from "zod";
 import type { RuntimeEnv } from "../api.js";
-import { validate, withoutNulls } from "../validate.js";
 import type { JobSpec } from "./job.js";
 import { parsePolicy } from "./policy.js";
 
@@ -63,7 +62,7 @@ export function newJobId(): string {
 }
 
 export function parseSubmission(body: unknown): { id: string; spec: JobSpec } {
-  const fields = validate(request, withoutNulls(body), "invalid job");
+  const fields = validate(request, withoutNulls(body), "the job");
   checkLimit("the entrypoint", Buffer.byteLength(fields.entrypoint), ENTRYPOINT_LIMIT);
   const builtIn = {
     CPU: fields.entrypoint_num_cpus ?? 0,
@@ -88,4 +87,10 @@ export function parseSubmission(body: unknown): { id: string; spec: JobSpec } {
       policy: parsePolicy(fields.metadata),
     },
   };
+}
+
+/** Ray's clients send null for what is not set. */
+function withoutNulls(value: unknown): unknown {
+  if (typeof value !== "object" || value === null || Array.isArray(value)) return value;
+  return Object.fromEntries(Object.entries(value).filter(([, field]) => field !== null));
 }

@@ -1,10 +1,10 @@
+import { validate } from "@pollen-ml/core";
 import { Refusal } from "@pollen-ml/http-guard";
 import type { FastifyError, FastifyInstance, FastifyRequest } from "fastify";
 import { z } from "zod";
 import type { JobManager } from "../jobs/manager.js";
 import type { JobLog } from "../logs/job-log.js";
 import { POLICY_KEYS } from "../policy-keys.js";
-import { validate } from "../validate.js";
 import { statusOf } from "./errors.js";
 import { jsonString, sendJsonParts } from "./replies.js";
 
@@ -30,7 +30,7 @@ async function jobIdOf(request: FastifyRequest): Promise<string> {
     body += text;
     if (body.length > 10_000) throw new Error("invalid request: the body is too long");
   }
-  return validate(jobBody, body ? JSON.parse(body) : request.query, "invalid request").job_id;
+  return validate(jobBody, body ? JSON.parse(body) : request.query, "the request").job_id;
 }
 
 async function* trimmedText(log: JobLog, placeholder?: string): AsyncGenerator<string> {
@@ -60,7 +60,7 @@ export function firstRoutes(app: FastifyInstance, manager: JobManager): void {
   });
 
   app.post("/submit", async ({ body }) => {
-    const { job_spec: spec, job_id } = validate(submitBody, body, "invalid request");
+    const { job_spec: spec, job_id } = validate(submitBody, body, "the request");
     const id = await manager.submit({
       entrypoint: spec.entrypoint,
       submission_id: job_id ?? undefined,

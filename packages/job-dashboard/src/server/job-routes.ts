@@ -1,9 +1,9 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
+import { validate } from "@pollen-ml/core";
 import type { FastifyInstance } from "fastify";
 import { z } from "zod";
 import { JOB_STATUSES, type JobQuery, type SubmitRequest } from "../api.js";
 import type { JobManager } from "../jobs/manager.js";
-import { validate } from "../validate.js";
 import { type JobRoute, sendJsonParts } from "./replies.js";
 
 /** The Ray whose API this is. Its clients refuse to use features of a later one. */
@@ -44,7 +44,7 @@ export function jobRoutes(app: FastifyInstance, manager: JobManager): void {
   for (const path of ["/api/jobs/", "/api/jobs"]) {
     app.post<{ Body: SubmitRequest }>(path, async ({ body }) => submitted(await manager.submit(body)));
     app.get(path, async (request, reply) => {
-      const query = validate(listQuery, request.query, "invalid query");
+      const query = validate(listQuery, request.query, "the query");
       if (query.limit && query.limit <= JOBS_PER_TURN) return manager.list(query);
       return sendJsonParts(reply, listInParts(manager, query));
     });

@@ -1,5 +1,6 @@
 import { Readable } from "node:stream";
 import { promisify } from "node:util";
+import { validate } from "@pollen-ml/core";
 import type { FastifyInstance } from "fastify";
 import type { WebSocket } from "ws";
 import { z } from "zod";
@@ -7,7 +8,6 @@ import type { JobManager } from "../jobs/manager.js";
 import type { JobLog } from "../logs/job-log.js";
 import type { LogChunk } from "../logs/reader.js";
 import { RowIndex } from "../logs/row-index.js";
-import { validate } from "../validate.js";
 import { type JobRoute, jsonString, sendJsonParts, signalOf } from "./replies.js";
 
 const MAX_ROWS_PER_PAGE = 1000;
@@ -79,7 +79,7 @@ export function logRoutes(app: FastifyInstance, manager: JobManager): void {
   );
 
   app.get<JobRoute>("/api/jobs/:id/logs/raw", ({ params, query }, reply) => {
-    const range = validate(rawQuery, query, "invalid query");
+    const range = validate(rawQuery, query, "the query");
     const log = manager.log(params.id);
     const kept = log.extent();
     const start = Math.max(kept.start, range.start < 0 ? kept.end + range.start : range.start);
@@ -91,7 +91,7 @@ export function logRoutes(app: FastifyInstance, manager: JobManager): void {
   });
 
   app.get<JobRoute>("/api/jobs/:id/logs/rows", async ({ params, query }, reply) => {
-    const { from, count, wait_past } = validate(rowsQuery, query, "invalid query");
+    const { from, count, wait_past } = validate(rowsQuery, query, "the query");
     const log = manager.log(params.id);
     if (wait_past !== undefined) {
       const over = new AbortController();
@@ -107,7 +107,7 @@ export function logRoutes(app: FastifyInstance, manager: JobManager): void {
   });
 
   app.get<JobRoute>("/api/jobs/:id/logs/search", async ({ params, query }, reply) => {
-    const { text } = validate(searchQuery, query, "invalid query");
+    const { text } = validate(searchQuery, query, "the query");
     return indexOf(manager.log(params.id)).search(text, signalOf(reply));
   });
 }

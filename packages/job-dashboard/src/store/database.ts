@@ -1,5 +1,5 @@
 import { closeSync, openSync } from "node:fs";
-import { PollenError } from "@pollen-ml/core";
+import { migrate, PollenError } from "@pollen-ml/core";
 import Database from "better-sqlite3";
 import { indexedText } from "./search-index.js";
 
@@ -50,19 +50,7 @@ export function openDatabase(path: string): Database.Database {
     database.pragma("locking_mode = EXCLUSIVE");
     database.pragma("journal_mode = WAL");
     database.pragma("synchronous = NORMAL");
-    const version = database.pragma("user_version", { simple: true }) as number;
-    if (version > MIGRATIONS.length) {
-      throw new PollenError(
-        "FAILED_PRECONDITION",
-        `${path} was written by a newer Pollen (format ${version})`,
-      );
-    }
-    database
-      .transaction(() => {
-        for (const migration of MIGRATIONS.slice(version)) database.exec(migration);
-        if (version < MIGRATIONS.length) database.pragma(`user_version = ${MIGRATIONS.length}`);
-      })
-      .exclusive();
+    migrate(database, MIGRATIONS);
     return database;
   } catch (error) {
     database.close();

@@ -4,7 +4,7 @@ import { once } from "node:events";
 import { existsSync, linkSync, rmSync, writeFileSync } from "node:fs";
 import { constants } from "node:os";
 import { messageOf } from "@pollen-ml/core";
-import { failure, type Outcome, stopped } from "../executors/executor.js";
+import { failure, logFailure, type Outcome, stopped } from "../executors/executor.js";
 import { Bell } from "../timers.js";
 import { Capture } from "./capture.js";
 import { identify } from "./process-table.js";
@@ -45,10 +45,7 @@ export async function supervise(launch: Launch, report: (state?: AttemptState) =
     state.outcome = failure("JOB_ENTRYPOINT_COMMAND_START_ERROR", `Job could not start: ${messageOf(error)}`);
   }
   capture.close();
-  if (capture.error) {
-    const message = `Job was ended because its log could not be written: ${messageOf(capture.error)}`;
-    state.outcome = failure("JOB_SUPERVISOR_ACTOR_UNKNOWN_FAILURE", message);
-  }
+  if (capture.error) state.outcome = logFailure(capture.error);
   publish();
 }
 

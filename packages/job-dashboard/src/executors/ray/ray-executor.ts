@@ -10,6 +10,7 @@ import {
   type Executor,
   type ExecutorContext,
   failure,
+  logFailure,
   type Outcome,
   stopped,
 } from "../executor.js";
@@ -135,11 +136,6 @@ export class RayExecutor implements Executor {
 
 function withoutPassword({ origin, pathname }: URL): string {
   return origin + pathname.replace(/\/$/, "");
-}
-
-function logFailure(error: unknown): Outcome {
-  const message = `Job was ended because its log could not be written: ${messageOf(error)}`;
-  return failure("JOB_SUPERVISOR_ACTOR_UNKNOWN_FAILURE", message);
 }
 
 function outcomeOf({ status, driver_exit_code: code, error_type, message }: JobDetails): Outcome {
