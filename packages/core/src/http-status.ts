@@ -1,4 +1,4 @@
-import type { ErrorCode } from "./errors.js";
+import { ERROR_CODES, type ErrorCode } from "./errors.js";
 
 /** The usual HTTP status of each code. A door that imitates another server overrides single entries. */
 export const HTTP_STATUS: Readonly<Record<ErrorCode, number>> = {
@@ -16,3 +16,12 @@ export const HTTP_STATUS: Readonly<Record<ErrorCode, number>> = {
   DATA_LOSS: 500,
   INTERNAL: 500,
 };
+
+/** The code of a failed response. */
+export function codeOfHttpStatus(status: number): ErrorCode {
+  // 429 and 502 come from proxies in front of a server that is busy or down.
+  if (status === 429 || status === 502) return "UNAVAILABLE";
+  if (status === 500) return "INTERNAL";
+  const code = ERROR_CODES.find((candidate) => HTTP_STATUS[candidate] === status);
+  return code ?? (status >= 400 && status < 500 ? "INVALID_ARGUMENT" : "INTERNAL");
+}

@@ -1,3 +1,4 @@
+export { type AbortListeners, abortListeners, abortReason, throwIfAborted } from "./abort.js";
 export {
   ERROR_CODES,
   type ErrorCode,
@@ -6,5 +7,7 @@ export {
   PollenError,
   toPollenError,
 } from "./errors.js";
-export { HTTP_STATUS } from "./http-status.js";
+export { codeOfHttpStatus, HTTP_STATUS } from "./http-status.js";
 export { checkLimit, type Limit, limitExceeded, MAX_TIMER_MS } from "./limits.js";
+export { migrate } from "./migrate.js";
+export { validate } from "./validate.js";

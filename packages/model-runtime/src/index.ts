@@ -27,12 +27,12 @@ export {
 export type { Device } from "./onnx/messages.js";
 export { SessionGroup, type SessionGroupOptions } from "./onnx/session-group.js";
 export { ComputePool, type ComputePoolOptions } from "./pool/compute-pool.js";
-export { availableMemory, letHeapGrow } from "./pool/machine.js";
+export { letHeapGrow } from "./pool/heap-growth.js";
+export { availableMemory } from "./pool/machine.js";
 export { fromPortable, type PortableTensor, toPortable } from "./pool/portable-tensors.js";
 export { answerCalls, WorkerChannel } from "./pool/worker-channel.js";
 export { type IndexEntry, type LoadOptions, ModelRegistry, type ModelSource } from "./registry.js";
 export { ResponseCache, ResponseStore } from "./response-cache.js";
-export { abortListeners } from "./scheduler/abort-listeners.js";
 export type { BatchRunner, Outcome, QueuePolicy, SchedulerOptions } from "./scheduler/options.js";
 export { mergeRows, splitRows } from "./scheduler/rows.js";
 export { ScheduledModel } from "./scheduler/scheduled-model.js";

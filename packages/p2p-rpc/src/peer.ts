@@ -1,7 +1,7 @@
 import "./polyfills.js";
 import { setMaxListeners } from "node:events";
 import type { Libp2p, PrivateKey } from "@libp2p/interface";
-import { invalidArgument, PollenError } from "@pollen-ml/core";
+import { invalidArgument, PollenError, throwIfAborted } from "@pollen-ml/core";
 import { unavailable } from "./errors.js";
 import { Channels } from "./framing/channels.js";
 import { type Limits, resolveLimits } from "./limits.js";
@@ -12,7 +12,7 @@ import { loadIdentity } from "./network/identity.js";
 import { Keeper } from "./network/keeper.js";
 import { Routing, routingHandlers } from "./network/neighbours.js";
 import { createNode, type NetworkOptions, stopNode } from "./network/node.js";
-import { abortable, throwIfAborted } from "./rpc/cancellation.js";
+import { abortable } from "./rpc/cancellation.js";
 import { Client } from "./rpc/client.js";
 import { Server } from "./rpc/server.js";
 import type { Service } from "./rpc/service.js";

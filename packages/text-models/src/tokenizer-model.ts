@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { invalidArgument, messageOf, PollenError } from "@pollen-ml/core";
+import { invalidArgument, messageOf, PollenError, validate } from "@pollen-ml/core";
 import {
   BaseModel,
   type InferRequest,
@@ -15,7 +15,6 @@ import { z } from "zod";
 import { openModelFiles, readOptionalJson } from "./files/model-files.js";
 import { hasTokenizer, loadTokenizer } from "./files/tokenizer.js";
 import { MAX_TEXTS } from "./model/text-model.js";
-import { validate } from "./validation.js";
 
 export interface TokenizerModelOptions
   extends Partial<Pick<ModelInfo, "version" | "inputs" | "outputs" | "maxBatchSize">> {

@@ -2,7 +2,6 @@ import { execFile } from "node:child_process";
 import { getEventListeners } from "node:events";
 import { promisify } from "node:util";
 import { PollenError } from "@pollen-ml/core";
-import { abortListeners } from "@pollen-ml/model-runtime";
 import { fromValues, Tensor } from "@pollen-ml/tensor-serialization";
 import { generate } from "selfsigned";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
@@ -115,7 +114,7 @@ describe.each([
         }),
       );
       expect(server.callsTo("config")).toHaveLength(1);
-      expect([getEventListeners(signal, "abort").length, abortListeners(signal).size]).toEqual([1, 0]);
+      expect(getEventListeners(signal, "abort")).toEqual([]);
     });
 
     test("a refusal keeps its code, status and message", async () => {

@@ -1,10 +1,9 @@
-import { ERROR_CODES, PollenError } from "@pollen-ml/core";
+import { codeOfHttpStatus, ERROR_CODES, PollenError } from "@pollen-ml/core";
 import { fromValues, Tensor, toValues } from "@pollen-ml/tensor-serialization";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import {
   codeOfGrpcStatus,
-  codeOfHttpStatus,
   decodeGrpcRequest,
   decodeGrpcResponse,
   decodeHttpRequest,

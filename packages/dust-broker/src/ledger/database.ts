@@ -1,4 +1,4 @@
-import { messageOf, PollenError } from "@pollen-ml/core";
+import { messageOf, migrate, PollenError } from "@pollen-ml/core";
 import Database from "better-sqlite3";
 
 /** Entry N brings a ledger from format N to N + 1. Add to the end; never edit one. */
@@ -23,7 +23,7 @@ export function openLedgerDatabase(path: string): Database.Database {
     database.pragma("journal_mode = WAL");
     database.pragma("synchronous = NORMAL");
     database.pragma("wal_autocheckpoint = 16384");
-    database.transaction(migrate).exclusive(database);
+    migrate(database, MIGRATIONS);
     return database;
   } catch (cause) {
     database?.close();
@@ -31,11 +31,4 @@ export function openLedgerDatabase(path: string): Database.Database {
     const reason = inUse ? "another process is using it" : messageOf(cause);
     throw new PollenError("FAILED_PRECONDITION", `cannot open the ledger ${path}: ${reason}`, { cause });
   }
-}
-
-function migrate(database: Database.Database): void {
-  const format = database.pragma("user_version", { simple: true }) as number;
-  if (format > MIGRATIONS.length) throw new Error(`a newer Pollen wrote it (format ${format})`);
-  for (const migration of MIGRATIONS.slice(format)) database.exec(migration);
-  database.pragma(`user_version = ${MIGRATIONS.length}`);
 }

@@ -1,5 +1,5 @@
-import { type ErrorCode, type PollenError, toPollenError } from "@pollen-ml/core";
-import { abortListeners, type InferRequest } from "@pollen-ml/model-runtime";
+import { abortListeners, type ErrorCode, type PollenError, toPollenError } from "@pollen-ml/core";
+import type { InferRequest } from "@pollen-ml/model-runtime";
 import { RemoteError } from "@pollen-ml/p2p-rpc";
 import type { Watched } from "./peer-health.js";
 import type { Replica } from "./replica.js";

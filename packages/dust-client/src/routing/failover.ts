@@ -1,5 +1,5 @@
-import { messageOf, PollenError } from "@pollen-ml/core";
-import { abortListeners, type InferRequest, type Model } from "@pollen-ml/model-runtime";
+import { abortListeners, messageOf, PollenError } from "@pollen-ml/core";
+import type { InferRequest, Model } from "@pollen-ml/model-runtime";
 import { Attempt } from "./attempt.js";
 import { Balancer } from "./balancer.js";
 import type { Replica } from "./replica.js";

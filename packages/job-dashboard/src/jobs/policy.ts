@@ -34,7 +34,7 @@ export function parsePolicy(metadata: Record<string, string>): JobPolicy {
     const field = FIELD_BY_KEY.get(key);
     if (!field)
       throw invalidArgument(`unknown metadata key ${key}; use ${[...FIELD_BY_KEY.keys()].join(", ")}`);
-    policy[field] = validate(PARSERS[field], value, `the metadata ${key}`);
+    policy[field] = validate<unknown>(PARSERS[field], value, `the metadata ${key}`);
   }
   return policy;
 }

@@ -1,9 +1,8 @@
-import { MAX_TIMER_MS, PollenError } from "@pollen-ml/core";
+import { type AbortListeners, abortListeners, MAX_TIMER_MS, PollenError } from "@pollen-ml/core";
 import { BaseModel } from "../base-model.js";
 import type { InferRequest, InferResponse, ModelInfo } from "../model.js";
 import { byteLength, shapeKey } from "../tensors.js";
 import { rowCount } from "../validate.js";
-import { abortListeners } from "./abort-listeners.js";
 import { BatchQueue, type Queued } from "./batch-queue.js";
 import { Headway } from "./headway.js";
 import {
@@ -24,7 +23,7 @@ interface Task extends Queued {
   readonly resolve: (response: InferResponse) => void;
   readonly reject: (error: unknown) => void;
   readonly cancel: () => void;
-  readonly abortListeners: Set<() => void> | undefined;
+  readonly abortListeners: AbortListeners | undefined;
   timer: NodeJS.Timeout | undefined;
 }
 

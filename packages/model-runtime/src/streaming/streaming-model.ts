@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { PassThrough } from "node:stream";
+import { abortListeners } from "@pollen-ml/core";
 import type { InferRequest, InferResponse } from "../model.js";
-import { abortListeners } from "../scheduler/abort-listeners.js";
 import { ScheduledModel } from "../scheduler/scheduled-model.js";
 
 /** What the runner of a decoupled model gets. Its `signal` also aborts when the caller stops reading. */

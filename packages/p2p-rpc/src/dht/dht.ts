@@ -1,8 +1,8 @@
 import type { IdentifyResult } from "@libp2p/interface";
+import { throwIfAborted } from "@pollen-ml/core";
 import { MEMBER_SKEW_SECONDS } from "../errors.js";
 import { checkPositive } from "../limits.js";
 import type { Peer, Registration } from "../peer.js";
-import { throwIfAborted } from "../rpc/cancellation.js";
 import { methodsOf } from "../rpc/service.js";
 import { DhtNode } from "./node.js";
 import { DhtProtocol, type DhtTransport } from "./protocol.js";

@@ -1,8 +1,8 @@
-import { checkLimit, invalidArgument, PollenError } from "@pollen-ml/core";
+import { checkLimit, invalidArgument, PollenError, throwIfAborted } from "@pollen-ml/core";
 import { msgpack } from "@pollen-ml/tensor-serialization/hivemind";
 import { clockSkew, clockSkewError, HIVEMIND_SKEW_SECONDS, unavailable } from "../errors.js";
 import { checkPositive } from "../limits.js";
-import { abortable, throwIfAborted } from "../rpc/cancellation.js";
+import { abortable } from "../rpc/cancellation.js";
 import { Contacts } from "./contacts.js";
 import { sizeOf } from "./holdings.js";
 import { compareDistance, type DhtId, dhtId } from "./ids.js";

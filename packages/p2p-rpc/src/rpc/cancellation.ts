@@ -1,35 +1,10 @@
-import { PollenError, toPollenError } from "@pollen-ml/core";
-
-/** The longest delay that `setTimeout` takes. */
-const MAX_TIMER_MS = 2 ** 31 - 1;
-
-// Thousands of calls may share a signal. One listener serves them all, since adding one scans the others.
-const watchers = new WeakMap<AbortSignal, Set<(error: PollenError) => void>>();
-
-function abortReason(signal: AbortSignal): PollenError {
-  return toPollenError(signal.reason, "CANCELLED");
-}
-
-export function throwIfAborted(signal: AbortSignal | undefined): void {
-  if (signal?.aborted) throw abortReason(signal);
-}
-
-function notifyWatchers(event: Event): void {
-  const signal = event.target as AbortSignal;
-  for (const watcher of watchers.get(signal) ?? []) watcher(abortReason(signal));
-}
+import { abortListeners, abortReason, MAX_TIMER_MS, PollenError } from "@pollen-ml/core";
 
 /** Calls `watcher` if the signal aborts before the returned function is called. */
 export function watchSignal(signal: AbortSignal, watcher: (error: PollenError) => void): () => void {
-  const group = watchers.get(signal) ?? new Set();
-  if (group.size === 0) {
-    watchers.set(signal, group);
-    signal.addEventListener("abort", notifyWatchers);
-  }
-  group.add(watcher);
-  return () => {
-    if (group.delete(watcher) && group.size === 0) signal.removeEventListener("abort", notifyWatchers);
-  };
+  const listener = () => watcher(abortReason(signal));
+  const listeners = abortListeners(signal).add(listener);
+  return () => listeners.delete(listener);
 }
 
 export function watchTimeout(

@@ -1,7 +1,7 @@
-import { invalidArgument, PollenError, toPollenError } from "@pollen-ml/core";
+import { invalidArgument, PollenError, throwIfAborted, toPollenError } from "@pollen-ml/core";
 import type { Remote } from "../network/addresses.js";
 import { type Attempt, Call } from "./call.js";
-import { throwIfAborted, watchSignal, watchTimeout } from "./cancellation.js";
+import { watchSignal, watchTimeout } from "./cancellation.js";
 import { intercept } from "./interceptors.js";
 import { decodeMessage, encodeMessage, writeAll, writeOne } from "./messages.js";
 import type { CallOptions, Interceptor, Method, StubOptions } from "./types.js";

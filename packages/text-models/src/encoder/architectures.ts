@@ -1,5 +1,5 @@
+import { validate } from "@pollen-ml/core";
 import { z } from "zod";
-import { validate } from "../validation.js";
 import { ACTIVATIONS, type Activation } from "./layers.js";
 
 /** The weights of one transformer layer, relative to the layer. */

@@ -1,10 +1,9 @@
 import { existsSync } from "node:fs";
 import { readFile, stat } from "node:fs/promises";
 import { basename, join, resolve } from "node:path";
-import { invalidArgument, messageOf, PollenError } from "@pollen-ml/core";
+import { invalidArgument, messageOf, PollenError, validate } from "@pollen-ml/core";
 import { type HubOptions, openRepository, type Repository } from "@pollen-ml/hub";
 import type { z } from "zod";
-import { validate } from "../validation.js";
 
 /** A model's files, in a folder or on the hub. */
 export interface ModelFiles extends Partial<Pick<Repository, "commit" | "remote">> {

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
+import { abortListeners } from "@pollen-ml/core";
 import {
-  abortListeners,
   type InferRequest,
   type InferResponse,
   type ModelInfo,

@@ -1,5 +1,5 @@
 import type { IncomingMessage } from "node:http";
-import { invalidArgument, messageOf, type PollenError, toPollenError } from "@pollen-ml/core";
+import { invalidArgument, messageOf, type PollenError, toPollenError, validate } from "@pollen-ml/core";
 import type {
   FastifyError,
   FastifyInstance,
@@ -8,7 +8,6 @@ import type {
   FastifyRequest,
 } from "fastify";
 import { sendEvents } from "../generation/routes/events.js";
-import { validate } from "../validation.js";
 import { OPENAI } from "./openai.js";
 import { MAX_LISTED_INDICES, openApiDocument, TRUNCATED_COUNT, TRUNCATED_INDICES } from "./openapi.js";
 import type { Dialect, Models, Route } from "./route.js";

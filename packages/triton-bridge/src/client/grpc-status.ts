@@ -1,6 +1,7 @@
 import type { ClientHttp2Stream, IncomingHttpHeaders } from "node:http2";
 import { unescape as percentDecode } from "node:querystring";
-import { codeOfGrpcStatus, codeOfHttpStatus } from "../protocol/status.js";
+import { codeOfHttpStatus } from "@pollen-ml/core";
+import { codeOfGrpcStatus } from "../protocol/status.js";
 import type { Endpoint } from "./endpoint.js";
 import { ConnectionError, InferenceServerError } from "./errors.js";
 

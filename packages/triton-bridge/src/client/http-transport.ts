@@ -1,3 +1,4 @@
+import { codeOfHttpStatus } from "@pollen-ml/core";
 import { type Dispatcher, Pool } from "undici";
 import { parseConfigJson } from "../config/json.js";
 import type { ModelConfig } from "../config/model-config.js";
@@ -5,7 +6,6 @@ import { Joiner } from "../protocol/chunks.js";
 import { HEADER_LENGTH, type HttpBody, joinBody } from "../protocol/http-body.js";
 import { decodeHttpResponse, encodeHttpRequest } from "../protocol/http-infer.js";
 import type { WireRequest, WireResponse } from "../protocol/messages.js";
-import { codeOfHttpStatus } from "../protocol/status.js";
 import type { Endpoint } from "./endpoint.js";
 import { ClientValueError, ConnectionError, InferenceServerError } from "./errors.js";
 import {

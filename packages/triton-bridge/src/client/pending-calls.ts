@@ -1,5 +1,4 @@
-import { MAX_TIMER_MS, toPollenError } from "@pollen-ml/core";
-import { abortListeners } from "@pollen-ml/model-runtime";
+import { abortListeners, MAX_TIMER_MS, toPollenError } from "@pollen-ml/core";
 import { ClientClosedError, ClientTimeoutError, ClientValueError, ModelClientError } from "./errors.js";
 import type { Call, Feed } from "./transport.js";
 

@@ -19,4 +19,4 @@ export {
 } from "./http-infer.js";
 export { parseJson, stringifyElements } from "./json.js";
 export type { WireRequest, WireResponse } from "./messages.js";
-export { codeOfGrpcStatus, codeOfHttpStatus, TRITON_GRPC_STATUS, TRITON_HTTP_STATUS } from "./status.js";
+export { codeOfGrpcStatus, TRITON_GRPC_STATUS, TRITON_HTTP_STATUS } from "./status.js";

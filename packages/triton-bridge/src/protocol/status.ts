@@ -1,4 +1,4 @@
-import { type ErrorCode, HTTP_STATUS } from "@pollen-ml/core";
+import { ERROR_CODES, type ErrorCode, HTTP_STATUS } from "@pollen-ml/core";
 
 /** Triton's HTTP status for each code. It reports a queue timeout as 503 and most refusals as 400. */
 export const TRITON_HTTP_STATUS: Readonly<Record<ErrorCode, number>> = {
@@ -34,17 +34,6 @@ export const TRITON_GRPC_STATUS: Readonly<Record<ErrorCode, number>> = {
   DEADLINE_EXCEEDED: GRPC_STATUS.UNAVAILABLE,
 };
 
-function firstCodeWith(table: Readonly<Record<ErrorCode, number>>, status: number): ErrorCode | undefined {
-  return (Object.keys(table) as ErrorCode[]).find((code) => table[code] === status);
-}
-
-export function codeOfHttpStatus(status: number): ErrorCode {
-  // 429 and 502 come from proxies in front of a server that is busy or down.
-  if (status === 429 || status === 502) return "UNAVAILABLE";
-  if (status >= 400 && status < 500) return firstCodeWith(HTTP_STATUS, status) ?? "INVALID_ARGUMENT";
-  return status === 500 ? "INTERNAL" : (firstCodeWith(HTTP_STATUS, status) ?? "INTERNAL");
-}
-
 export function codeOfGrpcStatus(status: number): ErrorCode {
-  return firstCodeWith(GRPC_STATUS, status) ?? "INTERNAL";
+  return ERROR_CODES.find((code) => GRPC_STATUS[code] === status) ?? "INTERNAL";
 }

@@ -1,7 +1,6 @@
-import { PollenError } from "@pollen-ml/core";
+import { PollenError, validate } from "@pollen-ml/core";
 import { z } from "zod";
 import type { ModelConfig } from "../../description/describe.js";
-import { validate } from "../../validation.js";
 
 interface LayerConfig {
   /** The most tokens that one attends to, itself included. All of them when absent. */

@@ -1,8 +1,7 @@
 import { randomInt } from "node:crypto";
-import { PollenError } from "@pollen-ml/core";
+import { PollenError, validate } from "@pollen-ml/core";
 import { BaseModel, type InferRequest, type InferResponse, type Model } from "@pollen-ml/model-runtime";
 import { fromValues } from "@pollen-ml/tensor-serialization";
-import { validate } from "../../validation.js";
 import { contextExceeded, type Ending, GenerationParameters, generatorInfo } from "../contract.js";
 import type { DecoderConfig } from "../decoder/config.js";
 import { checkTokens } from "../span/steps.js";

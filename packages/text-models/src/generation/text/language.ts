@@ -1,11 +1,11 @@
 import { createHash } from "node:crypto";
 import { readFile } from "node:fs/promises";
+import { validate } from "@pollen-ml/core";
 import type { Tokenizer } from "@pollen-ml/tokenizers";
 import { z } from "zod";
 import { readModelConfig } from "../../description/describe.js";
 import { type ModelFiles, readOptionalJson } from "../../files/model-files.js";
 import { loadTokenizer } from "../../files/tokenizer.js";
-import { validate } from "../../validation.js";
 import { ChatTemplate } from "./chat-template.js";
 
 /** What a model's files say about turning text into tokens and back. */

@@ -1,8 +1,7 @@
-import { checkLimit, invalidArgument, messageOf, PollenError } from "@pollen-ml/core";
+import { checkLimit, invalidArgument, messageOf, PollenError, validate } from "@pollen-ml/core";
 import type { Tensors } from "@pollen-ml/model-runtime";
 import { toValues } from "@pollen-ml/tensor-serialization";
 import { z } from "zod";
-import { validate } from "../../validation.js";
 import {
   contextExceeded,
   MAX_MESSAGES,
