@@ -86,7 +86,7 @@ describe("a job", () => {
   });
 
   it.each([
-    [{ entrypoint: " " }, /entrypoint: must not be empty/],
+    [{ entrypoint: " " }, /'entrypoint' in the job: must not be empty/],
     [{ entrypoint: "a\0b" }, /NUL/],
     [{ entrypoint: "x".repeat(200_000) }, /over the limit/],
     [{ submission_id: "../../etc" }, /submission_id/],
