@@ -3,6 +3,9 @@ import { stripVTControlCharacters } from "node:util";
 /** Colours and cursor moves, links and titles, and the reset that `tput` prints. */
 const ESCAPES = String.raw`(?:\x1b(?:\[[0-?]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|\(B))*`;
 
+/** In a long run of one character, the pattern takes time by its own length at every byte. */
+const MAX_PATTERN_CHARACTERS = 32;
+
 const bytesPattern = (text: string) => Buffer.from(text).toString("hex").replace(/../g, "\\x$&");
 
 function inAnyCase(character: string): string {
@@ -25,7 +28,8 @@ export class LogSearch {
 
   constructor(query: string) {
     this.#wanted = query.toUpperCase();
-    this.#pattern = new RegExp(Array.from(query.replaceAll("\x1b", ""), inAnyCase).join(ESCAPES), "g");
+    const start = [...query.replaceAll("\x1b", "")].slice(0, MAX_PATTERN_CHARACTERS);
+    this.#pattern = new RegExp(start.map(inAnyCase).join(ESCAPES), "g");
   }
 
   /** Where the next match may start in text with a character per byte, or -1. */
