@@ -1,6 +1,6 @@
 import { Socket } from "node:net";
 import { noise } from "@chainsafe/libp2p-noise";
-import type { ConnectionEncrypter, MessageStream } from "@libp2p/interface";
+import type { ConnectionEncrypter, MessageStream, SecuredConnection } from "@libp2p/interface";
 import { invalidArgument } from "@pollen-ml/core";
 import type { Uint8ArrayList } from "uint8arraylist";
 
@@ -42,12 +42,22 @@ function joinPieces<T extends MessageStream>(connection: T): T {
   return connection;
 }
 
+/** Noise finds that it has read all there is by throwing, and the stack trace costs a tenth of a small call. */
+function readWithoutThrowing<T extends SecuredConnection>(secured: T): T {
+  const { decoder } = secured.connection as unknown as { decoder: { lengthDecoder: unknown } };
+  // Any length will do while it is incomplete: the decoder then waits for more.
+  decoder.lengthDecoder = (bytes: Uint8ArrayList) => (bytes.length < 2 ? 0 : bytes.getUint16(0));
+  return secured;
+}
+
 const gatheringNoise: EncrypterFactory = (components) => {
   const inner = noise()(components);
   return {
     protocol: inner.protocol,
-    secureInbound: (connection, options) => inner.secureInbound(joinPieces(connection), options),
-    secureOutbound: (connection, options) => inner.secureOutbound(joinPieces(connection), options),
+    secureInbound: (connection, options) =>
+      inner.secureInbound(joinPieces(connection), options).then(readWithoutThrowing),
+    secureOutbound: (connection, options) =>
+      inner.secureOutbound(joinPieces(connection), options).then(readWithoutThrowing),
   };
 };
 
