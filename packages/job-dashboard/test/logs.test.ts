@@ -151,6 +151,12 @@ describe("rows", () => {
     write(`${"Я".repeat(999)}\n${"Я".repeat(1000)}`);
     expect((await index.search("я".repeat(1000))).rows).toEqual([1]);
   });
+
+  it("are searched to the end when they hold nothing but colours", async () => {
+    const { write, index } = openLog();
+    write(`${"\x1b[0m".repeat(500_000)}\n10mx`);
+    expect((await index.search("0mx")).rows).toHaveLength(1);
+  });
 });
 
 describe("a job's log", () => {

@@ -1,7 +1,7 @@
 import { stripVTControlCharacters } from "node:util";
 
-/** Colours and cursor moves, links and titles, and the reset that `tput` prints. */
-const ESCAPES = String.raw`(?:\x1b(?:\[[0-?]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|\(B))*`;
+/** Colours and cursor moves, links and titles, and the reset that `tput` prints. A bound keeps a search linear. */
+const ESCAPES = String.raw`(?:\x1b(?:\[[0-?]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|\(B)){0,32}`;
 
 /** In a long run of one character, the pattern takes time by its own length at every byte. */
 const MAX_PATTERN_CHARACTERS = 32;
