@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
+import { basename } from "node:path";
 import type { RunningPollen } from "../../support/pollen.js";
 import { SMOLLM } from "../../tests/generation/support.js";
 import { comparisonTable, median } from "../report.js";
@@ -50,31 +51,50 @@ export async function split(): Promise<void> {
   )({ name: "split over two", unit: "tokens/s", ours: two, peer: one, target: 0.8 });
 }
 
+/** The milliseconds that a chain's spans have spent on steps of one token, and the number of tokens. */
+async function loneSteps(chain: readonly RunningPollen[], blocks: readonly string[]) {
+  const total = { ms: 0, tokens: 0 };
+  for (const [index, { http }] of chain.entries()) {
+    const span = `${basename(SMOLLM)}-layers-${blocks[index].replace(":", "-")}`;
+    const { model_stats } = JSON.parse(await (await fetch(`http://${http}/v2/models/${span}/stats`)).text());
+    const [{ compute_infer: lone }] = model_stats[0].batch_stats.filter(
+      ({ batch_size }: { batch_size: number }) => batch_size === 1,
+    );
+    total.ms += lone.ns / 1e6;
+    total.tokens = lone.count;
+  }
+  return total;
+}
+
 export async function delay(): Promise<void> {
   const row = table(
     `${DELAY_MS} ms each way on every link`,
     "nodes",
     "ms a token, no delay",
+    "of that in the layers",
     "with the delay",
+    "of that in the layers",
     "the delay as measured",
     "target",
   );
   for (const blocks of [["0:15", "15:30"], THIRDS]) {
     const ports = await Promise.all(blocks.map(() => distantPort(DELAY_MS)));
-    const generate = pollenAt(
-      (
-        await startChain(
-          blocks,
-          ports.map(({ flags }) => flags),
-        )
-      )[0],
-    );
+    const flags = ports.map((port) => port.flags);
+    const chain = await startChain(blocks, flags);
+    const generate = pollenAt(chain[0]);
+    async function timeTokens(count: number): Promise<[wholeMs: number, layersMs: number]> {
+      const before = await loneSteps(chain, blocks);
+      const rate = decodeRate(await generate(PROMPTS[0], count));
+      const after = await loneSteps(chain, blocks);
+      return [1000 / rate, (after.ms - before.ms) / (after.tokens - before.tokens)];
+    }
     await generate(PROMPTS[0], 8);
-    const far = 1000 / decodeRate(await generate(PROMPTS[0], 32));
+    const far = await timeTokens(32);
     for (const port of ports) port.delayMs = 0;
-    const near = 1000 / decodeRate(await generate(PROMPTS[0], 48));
+    const near = await timeTokens(48);
     const heldMs = median(ports.flatMap((port) => port.heldMs));
-    row(blocks.length, near, far, heldMs, atMost(far, Math.round(10 * (near + blocks.length * heldMs)) / 10));
+    const target = Math.round(10 * (near[0] + blocks.length * heldMs)) / 10;
+    row(blocks.length, ...near, ...far, heldMs, atMost(far[0], target));
     for (const port of ports) port.close();
   }
 }

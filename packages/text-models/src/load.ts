@@ -36,9 +36,9 @@ export const TENSOR_SUFFIX = "-tensors";
 /** Larger batches gain nothing on a CPU, and make a newcomer wait longer. These two take about as long. */
 const CPU_BATCH_TOKENS: Readonly<Record<Precision, number>> = { fp32: 256, int8: 512 };
 const GPU_BATCH_TOKENS = 16_384;
-/** A built graph pads only its attention. In any other, this ratio keeps padding to about 3% of the tokens. */
+/** A built graph pads only its attention. In any other, this ratio keeps padding under 4% of the tokens. */
 const BUILT_LENGTH_RATIO = 2;
-const PADDED_LENGTH_RATIO = 1.08;
+const PADDED_LENGTH_RATIO = 1.18;
 
 /** Loads a hub id or a folder as a model that takes text. */
 export async function loadTextModel(

@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { describe, expect, test, vi } from "vitest";
 import { quantizeTo4Bits, quantizeTo8Bits } from "../../src/generation/decoder/quantize.js";
 import { AttentionCache } from "../../src/generation/span/attention-cache.js";
-import { sample, topTokens } from "../../src/generation/span/sampling.js";
+import { logSumExp, sample, topTokens } from "../../src/generation/span/sampling.js";
 import { Answer } from "../../src/generation/text/answer.js";
 import { Drafter } from "../../src/generation/text/drafter.js";
 
@@ -75,6 +75,15 @@ describe("sampling", () => {
       ] += 1 / DRAWS;
     for (const [token, share] of shares.entries())
       expect(Math.abs(share - expected[token])).toBeLessThan(expected[token] ? 0.012 : 1e-9);
+  });
+
+  test("log probabilities add up to 1", () => {
+    const property = fc.property(fc.array(hundredths, { minLength: 1, size: "medium" }), (list) => {
+      const spread = Float32Array.from(list, (logit) => 10 * logit);
+      const normalizer = logSumExp(spread);
+      expect(spread.reduce((sum, logit) => sum + Math.exp(logit - normalizer), 0)).toBeCloseTo(1, 7);
+    });
+    fc.assert(property, seeded);
   });
 
   test("the top tokens are those of a full sort", () => {

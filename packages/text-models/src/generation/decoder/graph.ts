@@ -7,7 +7,7 @@ import { GRAPH } from "./names.js";
 import { Operators } from "./operators.js";
 
 /** Raise it with any change to the graph or the quantisers, so that cached graphs are built again. */
-export const DECODER_GRAPH_VERSION = 4;
+export const DECODER_GRAPH_VERSION = 5;
 
 export interface SpanRecipe extends Layers {
   readonly config: DecoderConfig;
@@ -147,17 +147,15 @@ class SpanBuilder {
     const module = `model.layers.${layer}`;
     const { normed, residual } = await this.#norm(stream, `${module}.post_attention_layernorm`);
     const common = { bias: this.#config.bias.feedForward, precision: this.#recipe.precision };
-    const widen = (name: string) =>
-      this.#operators.linear(normed, {
-        ...common,
-        modules: [[`${module}.mlp.${name}`, feedForwardWidth]],
-        inputs: width,
-      });
-    // With an alpha of 1 this is SiLU.
-    const gate = this.#graph.node("com.microsoft.QuickGelu", [await widen("gate_proj")], {
-      alpha: { float: 1 },
+    const widened = await this.#operators.linear(normed, {
+      ...common,
+      modules: ["gate_proj", "up_proj"].map((name) => [`${module}.mlp.${name}`, feedForwardWidth]),
+      inputs: width,
     });
-    const update = await this.#operators.linear(this.#graph.node("Mul", [gate, await widen("up_proj")]), {
+    const [gate, up] = this.#graph.nodeWithOutputs("Split", [widened], 2, { axis: -1, num_outputs: 2 });
+    // With an alpha of 1 this is SiLU.
+    const opened = this.#graph.node("com.microsoft.QuickGelu", [gate], { alpha: { float: 1 } });
+    const update = await this.#operators.linear(this.#graph.node("Mul", [opened, up]), {
       ...common,
       modules: [[`${module}.mlp.down_proj`, width]],
       inputs: feedForwardWidth,

@@ -19,6 +19,10 @@ interface CacheView {
 }
 
 const LOG_ONLY_FATAL = 4;
+/** A whole model's next step comes sooner than a sleeping thread would wake. */
+const SPIN_BRIEFLY = { "intra_op.spin_duration_us": "1000" };
+/** Threads that spin on after a step would take the cores from the next span. */
+const NEVER_SPIN_ON = { force_spinning_stop: "1" };
 
 /**
  * Runs a graph into outputs that are given. Node's binding would then copy each of them, which for the cache
@@ -52,6 +56,7 @@ export class Engine {
   }
 
   static async load(settings: SpanSettings): Promise<Engine> {
+    const { from, to, config } = settings;
     const session = await ort.InferenceSession.create(settings.path, {
       executionProviders: [settings.device],
       intraOpNumThreads: settings.threads,
@@ -59,9 +64,7 @@ export class Engine {
       logSeverityLevel: LOG_ONLY_FATAL,
       // Shapes change as sessions grow, and a plan would be kept for each.
       enableMemPattern: false,
-      // Threads that spin on after a step would take the cores from the next span.
-      // Work is dealt out in small parts, so that a thread that is held up does not hold up the other.
-      extra: { session: { force_spinning_stop: "1", dynamic_block_base: "4" } },
+      extra: { session: to - from === config.layers.length ? SPIN_BRIEFLY : NEVER_SPIN_ON },
     }).catch((error) => Promise.reject(sessionFailure(error, settings)));
     return new Engine(session, settings);
   }

@@ -34,6 +34,11 @@ export class Drafter {
     this.#record(token);
   }
 
+  /** The fewest tokens that must be added before there can be a draft. */
+  get tokensUntilDraft(): number {
+    return Math.max(1, MIN_MATCH - this.#guess.matched);
+  }
+
   propose(limit: number): number[] {
     const { start, matched } = this.#guess;
     if (matched < MIN_MATCH) return [];

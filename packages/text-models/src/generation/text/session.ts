@@ -73,11 +73,11 @@ export class Session {
       // A step with a draft cannot share a batch, and sharing gains more.
       const draft: number[] =
         (known.length === 1 && !crowded && drafter?.propose(end - tokens.length - 1)) || [];
-      // A chain has to record each step for its replays, and a drafter has to see each token.
-      const runsAhead = this.#decoder instanceof SpanModel && (crowded || !drafter);
+      const unwatched = crowded || !drafter ? Infinity : drafter.tokensUntilDraft;
       const parameters: Parameters = {
         ...sampling,
-        ...(runsAhead && { ahead: end - tokens.length - 1 }),
+        // A chain has to record each step for its replays.
+        ahead: this.#decoder instanceof SpanModel ? Math.min(unwatched, end - tokens.length) - 1 : 0,
         position: this.length,
         predictions: isCaughtUp ? 1 + draft.length : 0,
       };
