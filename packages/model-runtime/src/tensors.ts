@@ -29,13 +29,15 @@ export function copyOf(tensor: Tensor): Tensor {
   return new Tensor(dtype, shape, Uint8Array.prototype.slice.call(data) as DataOf[DType]);
 }
 
+const MAX_SCANNED_SPECS = 8;
 const specsByName = new WeakMap<object, ReadonlyMap<string, unknown>>();
 
-/** A model's input or output by name. Some models have thousands, so each list is indexed once. */
+/** A model's input or output by name. Some models have thousands, so a long list is indexed once. */
 export function specNamed<Spec extends { readonly name: string }>(
   specs: readonly Spec[],
   name: string,
 ): Spec | undefined {
+  if (specs.length <= MAX_SCANNED_SPECS) return specs.find((spec) => spec.name === name);
   let index = specsByName.get(specs);
   if (!index) {
     index = new Map(specs.map((spec) => [spec.name, spec]));

@@ -246,3 +246,36 @@ test("a model whose config names no kind of instance reports the server's device
   const config = await (await (await serve({ device: "cuda" })).fetch("/v2/models/echo/config")).json();
   expect(config.instance_group).toMatchObject([{ kind: "KIND_GPU" }]);
 });
+
+test.each([
+  [16, 2 ** 19],
+  [300, 20_000],
+  [600, 10_000],
+])("gRPC: %d callers of %d values never leave both ends waiting to write", async (callers, length) => {
+  const client = (await serve()).client("grpc", { inferenceTimeoutMs: 50_000 });
+  async function caller(id) {
+    const x = new Float32Array(length).fill(id);
+    for (let call = 0; call < 3; call++) expect((await client.inferSample({ x })).x.data.at(-1)).toBe(id);
+  }
+  await Promise.all(Array.from({ length: callers }, (_, id) => caller(id)));
+});
+
+test("gRPC: a caller that leaves takes its large request with it, and the client goes on", async () => {
+  const node = await serve();
+  const client = node.client("grpc");
+  const x = new Float32Array(100_000).fill(5);
+  const release = node.hold();
+  const caller = new AbortController();
+  const leaving = client.inferSample({ x }, { signal: caller.signal }).catch(({ code }) => code);
+  const staying = client.inferSample({ x });
+  await node.queued(2);
+  caller.abort();
+  await node.queued(1);
+  release();
+  const last = async (reply) => (await reply).x.data.at(-1);
+  expect([await leaving, await last(staying), await last(client.inferSample({ x }))]).toEqual([
+    "CANCELLED",
+    5,
+    5,
+  ]);
+});

@@ -1,7 +1,6 @@
 import { readFileSync } from "node:fs";
 import { availableParallelism, totalmem } from "node:os";
 import { dirname, join } from "node:path";
-import { setFlagsFromString } from "node:v8";
 
 function readWords(path: string): string[] {
   try {
@@ -32,12 +31,4 @@ export function availableCpus(): number {
 
 export function availableMemory(): number {
   return Math.min(totalmem(), process.constrainedMemory() || Infinity);
-}
-
-/**
- * For a process that is a server, since it changes V8 as a whole. V8 counts tensors against a limit that
- * follows the small heap, and would collect that heap every few large requests.
- */
-export function letHeapGrow(): void {
-  setFlagsFromString("--heap-growing-percent=300");
 }

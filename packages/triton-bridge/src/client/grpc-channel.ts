@@ -43,8 +43,8 @@ export class GrpcChannel {
     return new GrpcStream(this.#request(path, metadata), this.#endpoint);
   }
 
-  /** Sends one message and gives all its answers. */
-  feed(path: string, metadata: RequestHeaders, message: readonly Uint8Array[]): Feed<Buffer> {
+  /** Sends one message and gives all its answers. The result comes when the call is over, however it ends. */
+  feed(path: string, metadata: RequestHeaders, message: readonly Uint8Array[]): Feed<Buffer> & Call<unknown> {
     const endpoint = this.#endpoint;
     const stream = this.#request(path, metadata);
     const status = new GrpcStatus(stream);
@@ -68,7 +68,7 @@ export class GrpcChannel {
       const failure = status.failure(endpoint);
       if (failure) throw failure;
     }
-    return { items: items(), cancel };
+    return { items: items(), cancel, result: new Promise((resolve) => stream.once("close", resolve)) };
   }
 
   #request(path: string, metadata: RequestHeaders): ClientHttp2Stream {

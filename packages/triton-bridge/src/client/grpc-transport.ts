@@ -1,6 +1,7 @@
 import type { MethodDefinition } from "@grpc/grpc-js";
 import { createConfig } from "../config/json.js";
 import type { ModelConfig } from "../config/model-config.js";
+import { lengthOf } from "../protocol/grpc-frames.js";
 import { decodeGrpcResponse, encodeGrpcRequest } from "../protocol/grpc-infer.js";
 import type { ModelInferResponse, ModelStreamInferResponse } from "../protocol/grpc-messages.js";
 import { inferRequestChunks, inferenceService as service } from "../protocol/grpc-service.js";
@@ -8,6 +9,7 @@ import type { ModelId, WireRequest, WireResponse } from "../protocol/messages.js
 import type { Endpoint } from "./endpoint.js";
 import { InferenceServerError } from "./errors.js";
 import { GrpcChannel, type StreamSource } from "./grpc-channel.js";
+import { GrpcConnections } from "./grpc-connections.js";
 import { KeptStreams } from "./kept-streams.js";
 import {
   type Call,
@@ -25,22 +27,22 @@ const STATUS_ON_ERROR = { triton_grpc_error: "true" };
 
 export class GrpcTransport implements Transport {
   readonly #endpoint: Endpoint;
-  readonly #channel: GrpcChannel;
+  readonly #connections: GrpcConnections;
   readonly #model: ModelId;
   readonly #headers: RequestHeaders;
-  readonly #keptStreams: KeptStreams;
   readonly #mayKeepStreams: boolean;
   #keepsStreams = false;
 
   constructor({ endpoint, model, tls, headers, reuseStreams }: TransportOptions) {
     this.#endpoint = endpoint;
-    this.#channel = new GrpcChannel(endpoint, tls);
     this.#model = model;
     this.#headers = headers;
     this.#mayKeepStreams = reuseStreams;
-    this.#keptStreams = new KeptStreams(() =>
-      this.#channel.open(service.ModelStreamInfer.path, { ...headers, ...STATUS_ON_ERROR }),
-    );
+    this.#connections = new GrpcConnections(() => {
+      const channel = new GrpcChannel(endpoint, tls);
+      const open = () => channel.open(service.ModelStreamInfer.path, { ...headers, ...STATUS_ON_ERROR });
+      return { channel, keptStreams: new KeptStreams(open) };
+    });
   }
 
   probe(what: Probe): Call<boolean> {
@@ -71,20 +73,30 @@ export class GrpcTransport implements Transport {
 
   infer(request: WireRequest, headers: RequestHeaders | undefined): Call<WireResponse> {
     const message = inferRequestChunks(encodeGrpcRequest(this.#model, request));
-    if (headers || !this.#keepsStreams || !this.#keptStreams.hasRoom) {
-      const source = this.#channel.unary(service.ModelInfer.path, headers ?? this.#headers);
-      return this.#send(source, service.ModelInfer, message, decodeGrpcResponse);
-    }
-    return this.#send(this.#keptStreams, service.ModelStreamInfer, message, readStreamReply);
+    return this.#connections.run(lengthOf(message), ({ channel, keptStreams }) => {
+      if (!headers && this.#keepsStreams && keptStreams.hasRoom)
+        return this.#send(channel, keptStreams, service.ModelStreamInfer, message, readStreamReply);
+      const source = channel.unary(service.ModelInfer.path, headers ?? this.#headers);
+      return this.#send(channel, source, service.ModelInfer, message, decodeGrpcResponse);
+    });
   }
 
   stream(request: WireRequest, headers = this.#headers): Feed<WireResponse> {
     const method = service.ModelStreamInfer;
     const message = inferRequestChunks(encodeGrpcRequest(this.#model, request));
-    const { items, cancel } = this.#channel.feed(method.path, { ...headers, ...STATUS_ON_ERROR }, message);
+    let begin: (answers: AsyncIterable<Buffer>) => void;
+    const answers = new Promise<AsyncIterable<Buffer>>((resolve) => {
+      begin = resolve;
+    });
+    const { result, cancel } = this.#connections.run(lengthOf(message), ({ channel }) => {
+      const feed = channel.feed(method.path, { ...headers, ...STATUS_ON_ERROR }, message);
+      begin(feed.items);
+      return feed;
+    });
     const decode = (answer: Buffer) => this.#decode(answer, method, readStreamReply);
     async function* responses(): AsyncIterable<WireResponse> {
-      for await (const answer of items) yield decode(answer);
+      for await (const answer of await Promise.race([answers, result.then(() => answers)]))
+        yield decode(answer);
     }
     return { items: responses(), cancel };
   }
@@ -100,8 +112,7 @@ export class GrpcTransport implements Transport {
   }
 
   async close(): Promise<void> {
-    this.#keptStreams.expire();
-    this.#channel.close();
+    this.#connections.close();
   }
 
   #unary<Request, Response, T>(
@@ -109,21 +120,20 @@ export class GrpcTransport implements Transport {
     request: Request,
     read: (response: Response) => T,
   ): Call<T> {
-    return this.#send(
-      this.#channel.unary(method.path, this.#headers),
-      method,
-      [method.requestSerialize(request)],
-      read,
+    const message = [method.requestSerialize(request)];
+    return this.#connections.run(lengthOf(message), ({ channel }) =>
+      this.#send(channel, channel.unary(method.path, this.#headers), method, message, read),
     );
   }
 
   #send<Request, Response, T>(
+    channel: GrpcChannel,
     source: StreamSource,
     method: MethodDefinition<Request, Response>,
     message: readonly Uint8Array[],
     read: (response: Response) => T,
   ): Call<T> {
-    const { result, cancel } = this.#channel.exchange(source, message);
+    const { result, cancel } = channel.exchange(source, message);
     return { result: result.then((answer) => this.#decode(answer, method, read)), cancel };
   }
 
