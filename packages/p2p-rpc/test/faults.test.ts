@@ -2,6 +2,7 @@ import { fork } from "node:child_process";
 import { getEventListeners, on, once } from "node:events";
 import { connect, createServer } from "node:net";
 import { join } from "node:path";
+import { Transform } from "node:stream";
 import { setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
 import fc from "fast-check";
@@ -14,6 +15,7 @@ import {
   collect,
   decode,
   Echo,
+  echoHandlers,
   encode,
   eventually,
   FRAMINGS,
@@ -269,16 +271,15 @@ describe("a peer's connections share maxTotalBufferedBytes", () => {
   });
 });
 
-test("a quiet connection is kept while it answers pings, and dropped once it is cut", async () => {
-  vi.useFakeTimers({ toFake: ["setInterval", "clearInterval"] });
-  onTestFinished(() => vi.useRealTimers());
-  const [server, client] = [await startPeer(), await startPeer()];
+/** Resolves to the proxy's sockets. */
+async function connectThroughProxy(client, server, delayMs = 0) {
   const sockets = [];
   const proxy = createServer((near) => {
     const far = connect(Number(server.addresses[0].split("/")[4]), "127.0.0.1");
     sockets.push(near, far);
     for (const socket of sockets) socket.on("error", () => {});
-    near.pipe(far).pipe(near);
+    const delayed = new Transform({ transform: (chunk, _, done) => setTimeout(done, delayMs, null, chunk) });
+    near.pipe(far).pipe(delayed).pipe(near);
   }).listen(0, "127.0.0.1");
   await once(proxy, "listening");
   onTestFinished(() => {
@@ -286,6 +287,22 @@ test("a quiet connection is kept while it answers pings, and dropped once it is 
     proxy.close();
   });
   await client.connect(`/ip4/127.0.0.1/tcp/${proxy.address().port}/p2p/${server.id}`);
+  return sockets;
+}
+
+test("the streams to a far peer get a wider window", async () => {
+  const [server, client] = [await startPeer(), await startPeer()];
+  await server.serve(Echo, echoHandlers);
+  await connectThroughProxy(client, server, 30);
+  await expectWorking(Echo.getStub(client, server.id));
+  await eventually(() => expect(rpcStreams(client)[0].maxStreamWindowSize).toBe(4 * 2 ** 20));
+});
+
+test("a quiet connection is kept while it answers pings, and dropped once it is cut", async () => {
+  vi.useFakeTimers({ toFake: ["setInterval", "clearInterval"] });
+  onTestFinished(() => vi.useRealTimers());
+  const [server, client] = [await startPeer(), await startPeer()];
+  const sockets = await connectThroughProxy(client, server);
   const connections = () => [client, server].map((peer) => peer.connectedPeers.length);
   for (let round = 0; round < 4; round++) {
     await new Promise((resolve) => setTimeout(resolve, 50));

@@ -1,18 +1,27 @@
 import { yamux } from "@chainsafe/libp2p-yamux";
-import type { MessageStream, StreamMuxerFactory } from "@libp2p/interface";
+import type { MessageStream, StreamMuxer, StreamMuxerFactory } from "@libp2p/interface";
 import { Uint8ArrayList } from "uint8arraylist";
 import { afterPromises } from "../framing/turns.js";
 import { MAX_CONCURRENT_CALLS } from "../limits.js";
 import { dropWhenSilent } from "./heartbeat.js";
 
 /** Bounds what a bulk transfer can put ahead of a small call on the same stream. */
-const MAX_STREAM_WINDOW_BYTES = 4 * 2 ** 20;
+const NEAR_WINDOW_BYTES = 2 * 2 ** 20;
+/** From this round trip on, that window would not fill a gigabit link, and the wait behind it matters less. */
+const FAR_ROUND_TRIP_MS = 16;
+const FAR_WINDOW_BYTES = 4 * 2 ** 20;
 /** Frames are gathered up to this size. Larger writes gain nothing by waiting. */
 const GATHER_BYTES = 32 * 1024;
 /** A quarter of yamux's smallest window, so that credit which is held back never stalls a sender. */
 const HELD_CREDIT_BYTES = 64 * 1024;
 const YAMUX_HEADER_BYTES = 12;
 const YAMUX_WINDOW_UPDATE = 1;
+
+interface Yamux extends StreamMuxer {
+  streamOptions: object;
+  /** Resolves to the round trip in ms. */
+  ping(): Promise<number>;
+}
 
 /** The credit that a frame grants, if that is all it does. */
 function creditOf(frame: Uint8Array | Uint8ArrayList): number | undefined {
@@ -65,18 +74,26 @@ function gatherFrames(connection: MessageStream): () => boolean {
   return flush;
 }
 
+async function widenIfFar(muxer: Yamux): Promise<void> {
+  if ((await muxer.ping()) < FAR_ROUND_TRIP_MS) return;
+  const wider = { maxStreamWindowSize: FAR_WINDOW_BYTES };
+  muxer.streamOptions = { ...muxer.streamOptions, ...wider };
+  for (const stream of muxer.streams) Object.assign(stream, wider);
+}
+
 export function multiplexer(): StreamMuxerFactory {
   const factory = yamux({
     maxInboundStreams: 2 * MAX_CONCURRENT_CALLS,
     maxOutboundStreams: 2 * MAX_CONCURRENT_CALLS,
     maxEarlyStreams: MAX_CONCURRENT_CALLS,
-    streamOptions: { maxStreamWindowSize: MAX_STREAM_WINDOW_BYTES },
+    streamOptions: { maxStreamWindowSize: NEAR_WINDOW_BYTES },
   })();
   const create = factory.createStreamMuxer.bind(factory);
   factory.createStreamMuxer = (connection) => {
     const flush = gatherFrames(connection);
     const muxer = create(connection);
-    dropWhenSilent(connection, muxer);
+    dropWhenSilent(connection, () => muxer.ping());
+    widenIfFar(muxer as unknown as Yamux).catch(() => {});
     // libp2p closes the socket straight after either of these.
     const close = muxer.close.bind(muxer);
     const abort = muxer.abort.bind(muxer);
