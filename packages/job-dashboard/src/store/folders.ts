@@ -14,14 +14,10 @@ export const outputFolder = (folder: string) => join(folder, "outputs");
 export const workFolder = (folder: string) => join(folder, "work");
 export const usageFile = (folder: string) => join(folder, "usage.json");
 
-export function isMissing(error: unknown): boolean {
-  const { code } = error as NodeJS.ErrnoException;
-  return code === "ENOENT" || code === "ENOTDIR";
-}
-
 /** For `catch`: a file that is not there gives undefined, and any other failure stays one. */
 export function ignoreMissing(error: unknown): undefined {
-  if (!isMissing(error)) throw error;
+  const { code } = error as NodeJS.ErrnoException;
+  if (code !== "ENOENT" && code !== "ENOTDIR") throw error;
 }
 
 /** Reads a small file that another process writes. Gives nothing while it is absent or half written. */
