@@ -167,6 +167,13 @@ describe("a span", () => {
     expect(logprobs.shape).toEqual([chosen.shape[0], 3]);
   });
 
+  test("keeps the steps that it took by itself before its cache was full", async () => {
+    const { span } = await loadTiny({ cacheBytes: 64 * 1024 });
+    await step(span, "a", 0, Array(63).fill(7));
+    expect((await step(span, "a", 63, [5], { ahead: 8 })).outputs.tokens.shape).toEqual([1]);
+    await expect(step(span, "a", 64, [5])).rejects.toThrow(/--cache-memory/);
+  });
+
   test("a run that fails inside the graph is not taken for a whole one", async () => {
     const graphDirectory = scratch();
     await loadSpan(await openTiny({ graphDirectory }));

@@ -19,7 +19,10 @@ export async function runAhead(engine: Engine, first: readonly Step[], most: num
       position: step.position + taken,
       input: rounds[taken - 1][index].tokens.data as Int32Array,
     }));
-    rounds.push(await engine.step(steps));
+    // Such as a full cache. The steps taken stand, and the callers' next will meet the failure itself.
+    const round = await engine.step(steps).catch(() => undefined);
+    if (!round) break;
+    rounds.push(round);
   }
   if (rounds.length === 1) return rounds[0];
   return rounds[0].map((outputs, index) =>
