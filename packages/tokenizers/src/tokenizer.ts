@@ -255,7 +255,7 @@ export class Tokenizer {
 
   #add(tokens: AddedToken[]): number[] {
     if (tokens.some(({ content }) => content === "")) throw invalidArgument("an added token cannot be empty");
-    this.#pipeline = new Pipeline(this.#pipeline.stages, [...this.#pipeline.addedTokens, ...tokens]);
+    this.#pipeline = new Pipeline(this.#pipeline.stages, tokens, this.#pipeline);
     void this.close();
     this.#batches = undefined;
     return tokens.map(({ content }) => this.tokenToId(content) as number);

@@ -17,6 +17,12 @@ describe.each(["byteLevel", "llama"])("%s", async (kind) => {
     fc.assert(property, { examples: [["\ufeffa"]] });
   });
 
+  test("a stream gets through a long run of U+FFFD, and lets it go when the run ends", () => {
+    const text = `${"\ufffd".repeat(50_000)}.`;
+    const stream = tokenizer.decodeStream();
+    expect(Array.from(tokenizer.encodeIds(text), (id) => stream.step(id)).at(-1) === text).toBe(true);
+  });
+
   test("a stream holds back a part of a character", () => {
     const stream = tokenizer.decodeStream({ prompt: tokenizer.encodeIds("Bees") });
     expect(Array.from(tokenizer.encodeIds("ก"), (id) => stream.step(id))).toEqual(["", "", "ก"]);

@@ -7,17 +7,29 @@ import { Matcher, type Sought } from "./matcher.js";
 export class AddedVocabulary {
   readonly model: Vocabulary;
   readonly added: ReadonlyMap<number, Sought>;
-  readonly #ids = new Map<string, number>();
-  readonly #special: ReadonlySet<string>;
+  readonly #ids: Map<string, number>;
+  readonly #special: Set<string>;
+  /** With the added tokens. */
+  readonly size: number;
 
-  /** Ids follow from the order of the tokens, whatever a file says. A repeated token takes its last flags. */
-  constructor(model: Vocabulary, tokens: readonly AddedToken[], normalize: (text: string) => string) {
+  /**
+   * Ids follow from the order of the tokens, whatever a file says. A repeated token takes its last flags. The
+   * tokens of `earlier` come first.
+   */
+  constructor(
+    model: Vocabulary,
+    tokens: readonly AddedToken[],
+    normalize: (text: string) => string,
+    earlier?: AddedVocabulary,
+  ) {
     this.model = model;
-    this.#special = new Set(tokens.filter((token) => token.special).map((token) => token.content));
-    const added = new Map<number, Sought>();
-    let nextId = model.size;
+    this.#ids = new Map(earlier ? earlier.#ids : []);
+    this.#special = new Set(earlier ? earlier.#special : []);
+    const added = new Map(earlier?.added);
+    let nextId = earlier?.size ?? model.size;
     for (const token of tokens) {
       const { content } = token;
+      if (token.special) this.#special.add(content);
       if (content === "") continue;
       const id = this.idOf(content) ?? nextId++;
       const text = token.normalized ? normalize(content) : content;
@@ -25,18 +37,13 @@ export class AddedVocabulary {
       added.set(id, { id, token, text, isSpecial: this.#special.has(content) });
     }
     this.added = added;
+    this.size = nextId;
   }
 
   /** Finds the tokens that are sought in normalized text, or the others. */
   matcher(normalized: boolean): Matcher {
     return new Matcher(
       [...this.added.values()].filter(({ token, text }) => token.normalized === normalized && text !== ""),
-    );
-  }
-
-  get size(): number {
-    return (
-      this.model.size + [...this.#ids.keys()].filter((token) => this.model.idOf(token) === NO_TOKEN).length
     );
   }
 

@@ -1,6 +1,5 @@
-import { invalidArgument } from "@pollen-ml/core";
+import { invalidArgument, throwIfAborted } from "@pollen-ml/core";
 import { platform } from "#platform";
-import { throwIfAborted } from "../abort.js";
 import { Fields } from "../config/fields.js";
 import { type EncodeOptions, type Input, type Settings, sequencesOf } from "../encoding/options.js";
 import type { Pipeline } from "../pipeline/pipeline.js";

@@ -1,4 +1,5 @@
-import { fromValidBytes } from "../text/utf8.js";
+import { platform } from "#platform";
+import { fromBytes } from "../text/utf8.js";
 import type { Decoder } from "./decoder.js";
 
 /** The byte that a token such as `<0x0A>` stands for. */
@@ -13,8 +14,9 @@ export const byteFallback: Decoder = {
     let run: number[] = [];
     const endRun = () => {
       if (run.length === 0) return;
-      const text = fromValidBytes(Uint8Array.from(run));
-      for (const part of text === undefined ? run.map(() => "\ufffd") : [text]) output.push(part);
+      const bytes = new Uint8Array(run);
+      for (const part of platform.isUtf8(bytes) ? [fromBytes(bytes)] : run.map(() => "\ufffd"))
+        output.push(part);
       run = [];
     };
     for (const token of tokens) {

@@ -3,6 +3,10 @@ import { type Ids, toNumbers } from "./ids.js";
 import type { IdsToText } from "./ids-to-text.js";
 
 const REPLACEMENT = "\ufffd";
+/** After this many steps without text, most look only at the last ids. */
+const PATIENT_STEPS = 64;
+/** Enough ids for any one character. */
+const TAIL = 4;
 
 /**
  * Decodes ids as a model generates them. What a token adds depends on those before it, so each step decodes a
@@ -15,22 +19,31 @@ export class DecodeStream {
   #ids: number[];
   #shownCount = 0;
   #shown = "";
+  #silentSteps = 0;
+  /** The length at which a long window is next read whole, whatever its tail is. */
+  #readAgainAt = 0;
 
   constructor(toText: IdsToText, skipsSpecial: boolean, prompt: Ids) {
     this.#toText = toText;
     this.#skipsSpecial = skipsSpecial;
     this.#ids = this.#kept(prompt);
-    this.#adoptPending();
+    const text = this.#decode(this.#ids);
+    if (text.endsWith(REPLACEMENT)) return;
+    this.#shown = text;
+    this.#shownCount = this.#ids.length;
   }
 
   /** The text that these ids add. It is empty while a character is incomplete. */
   step(ids: number | bigint | Ids): string {
-    this.#adoptPending();
-    const all = this.#ids.concat(
-      this.#kept(typeof ids === "number" || typeof ids === "bigint" ? [Number(ids)] : ids),
-    );
+    const all = this.#ids;
+    for (const id of this.#kept(typeof ids === "number" || typeof ids === "bigint" ? [Number(ids)] : ids))
+      all.push(id);
+    // A long run of U+FFFD is held back, and reading all of it at every step would be quadratic.
+    const isLong = ++this.#silentSteps > PATIENT_STEPS && all.length < this.#readAgainAt;
+    if (isLong && this.#decode(all.slice(-TAIL)).endsWith(REPLACEMENT)) return "";
+    this.#readAgainAt = 1.125 * all.length;
     const text = this.#decode(all);
-    this.#ids = all;
+    if (text === "" && this.#shown === "") this.#shownCount = all.length;
     if (text.length <= this.#shown.length || text.endsWith(REPLACEMENT)) return "";
     if (!text.startsWith(this.#shown)) {
       throw new PollenError("FAILED_PRECONDITION", `id ${all.at(-1)} changes text that was already returned`);
@@ -49,15 +62,12 @@ export class DecodeStream {
 
   /** A run of padding would otherwise stay in the window, and be read again at every step. */
   #kept(ids: Ids): number[] {
-    return Array.from(toNumbers(ids)).filter((id) => !this.#toText.leavesOut(id, this.#skipsSpecial));
-  }
-
-  #adoptPending(): void {
-    if (this.#shown !== "" || this.#ids.length === 0) return;
-    const text = this.#decode(this.#ids);
-    if (text.endsWith(REPLACEMENT)) return;
-    this.#shown = text;
-    this.#shownCount = this.#ids.length;
+    const numbers = toNumbers(ids);
+    const kept: number[] = [];
+    for (let index = 0; index < numbers.length; index++) {
+      if (!this.#toText.leavesOut(numbers[index], this.#skipsSpecial)) kept.push(numbers[index]);
+    }
+    return kept;
   }
 
   #advance(text: string): string {
@@ -65,6 +75,7 @@ export class DecodeStream {
     this.#ids = this.#ids.slice(this.#shownCount);
     this.#shownCount = this.#ids.length;
     this.#shown = this.#decode(this.#ids);
+    this.#silentSteps = 0;
     return added;
   }
 }

@@ -1,3 +1,4 @@
+import { platform } from "#platform";
 import type { AddedVocabulary } from "../added-tokens/added-vocabulary.js";
 import { byteFallback, fallbackByte } from "../decoders/byte-fallback.js";
 import { byteLevel } from "../decoders/byte-level.js";
@@ -5,7 +6,7 @@ import { type Decoder, fuse } from "../decoders/decoder.js";
 import { lazy } from "../lazy.js";
 import { NO_TOKEN } from "../models/vocabulary.js";
 import { readSpelledBytes, spellBytes } from "../text/byte-alphabet.js";
-import { fromValidBytes, toBytes } from "../text/utf8.js";
+import { fromBytes, toBytes } from "../text/utf8.js";
 import { checkId, FIRST, LAST, PieceTable } from "./piece-table.js";
 
 /** No UTF-8 has this byte, so a piece of it sends the text the slow way. */
@@ -40,15 +41,15 @@ export class IdsToText {
   }
 
   decode(ids: ArrayLike<number>, skipsSpecial: boolean): string {
-    if (!this.#onWhole) return this.decodeStepByStep(ids, skipsSpecial);
+    if (!this.#onWhole) return this.#decodeStepByStep(ids, skipsSpecial);
     const text = (skipsSpecial ? this.#skippingSpecial : this.#keepingSpecial)().join(ids);
     // `ByteFallback` has its own rule for what is not UTF-8.
     if (this.#toBytes === byteFallback && text.includes("\ufffd"))
-      return this.decodeStepByStep(ids, skipsSpecial);
+      return this.#decodeStepByStep(ids, skipsSpecial);
     return this.#onWhole.length === 0 ? text : run(this.#onWhole, [text]);
   }
 
-  decodeStepByStep(ids: ArrayLike<number>, skipsSpecial: boolean): string {
+  #decodeStepByStep(ids: ArrayLike<number>, skipsSpecial: boolean): string {
     const tokens = Array.from(ids, (id) => this.#tokenOf(id, skipsSpecial));
     return run(
       this.#decoders,
@@ -113,6 +114,6 @@ function run(decoders: readonly Decoder[], tokens: string[]): string {
 
 /** Upstream takes an added token such as `café` or `đem` for spelled bytes, and so loses it. */
 function readsAsGarbage(token: string): boolean {
-  const text = fromValidBytes(readSpelledBytes(toBytes(token)));
-  return text === undefined || /[^\P{Cc}\t\n\r]/u.test(text);
+  const bytes = readSpelledBytes(toBytes(token));
+  return !platform.isUtf8(bytes) || /[^\P{Cc}\t\n\r]/u.test(fromBytes(bytes));
 }

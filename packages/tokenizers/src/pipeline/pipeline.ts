@@ -17,11 +17,17 @@ export class Pipeline {
   readonly toText: IdsToText;
   readonly #slots: Slot[][] = [];
 
-  constructor(stages: Stages, addedTokens: readonly AddedToken[]) {
+  /** The added tokens of `earlier` come first. */
+  constructor(stages: Stages, addedTokens: readonly AddedToken[], earlier?: Pipeline) {
     const normalize = (text: string) => normalizeString(stages.normalizers, text);
     this.stages = stages;
-    this.addedTokens = addedTokens;
-    this.vocabulary = new AddedVocabulary(stages.model.vocabulary, addedTokens, normalize);
+    this.addedTokens = earlier?.addedTokens.concat(addedTokens) ?? addedTokens;
+    this.vocabulary = new AddedVocabulary(
+      stages.model.vocabulary,
+      addedTokens,
+      normalize,
+      earlier?.vocabulary,
+    );
     this.toTokens = new TextToTokens(this.vocabulary, stages);
     this.toText = new IdsToText(this.vocabulary, stages.decoders);
   }

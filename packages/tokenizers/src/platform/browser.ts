@@ -1,5 +1,5 @@
 import { PollenError } from "@pollen-ml/core";
-import { fromBytes, fromValidBytes } from "../text/utf8.js";
+import { fromBytes } from "../text/utf8.js";
 import { fetchBytes } from "./fetch-bytes.js";
 import type { DownloadOptions, Platform } from "./platform.js";
 
@@ -12,6 +12,17 @@ function noFiles(): never {
 /** The browser's own cache keeps the response. */
 function download(url: URL, { signal, refresh }: DownloadOptions, headers = {}): Promise<Uint8Array> {
   return fetchBytes(url, { signal, headers, cache: refresh ? "reload" : "force-cache" } as RequestInit);
+}
+
+const strictDecoder = new TextDecoder("utf-8", { fatal: true });
+
+function isUtf8(bytes: Uint8Array): boolean {
+  try {
+    strictDecoder.decode(bytes);
+    return true;
+  } catch {
+    return false;
+  }
 }
 
 export const platform: Platform = {
@@ -33,7 +44,7 @@ export const platform: Platform = {
     };
   },
   helpers: () => undefined,
-  isUtf8: (bytes) => fromValidBytes(bytes) !== undefined,
+  isUtf8,
   textReader: (bytes) => (length) => fromBytes(bytes, 0, length),
   // A timer would be slowed to 4 ms, and to a second in a hidden tab.
   yieldToEvents: () =>

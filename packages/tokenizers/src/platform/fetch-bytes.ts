@@ -1,13 +1,6 @@
-import { checkLimit, type ErrorCode, messageOf, PollenError } from "@pollen-ml/core";
-import { throwIfAborted } from "../abort.js";
+import { checkLimit, codeOfHttpStatus, messageOf, PollenError, throwIfAborted } from "@pollen-ml/core";
 import { MAX_DOWNLOAD_BYTES } from "../limits.js";
 import { withRoom } from "../text/arrays.js";
-
-const CODE_BY_STATUS: Readonly<Record<number, ErrorCode>> = {
-  401: "UNAUTHENTICATED",
-  403: "PERMISSION_DENIED",
-  404: "NOT_FOUND",
-};
 
 export async function fetchBytes(url: URL, init: RequestInit): Promise<Uint8Array> {
   // The query may hold a secret.
@@ -16,10 +9,7 @@ export async function fetchBytes(url: URL, init: RequestInit): Promise<Uint8Arra
     const response = await fetch(url, init);
     if (!response.ok) {
       await response.body?.cancel();
-      throw new PollenError(
-        CODE_BY_STATUS[response.status] ?? "UNAVAILABLE",
-        `${name} answered ${response.status}`,
-      );
+      throw new PollenError(codeOfHttpStatus(response.status), `${name} answered ${response.status}`);
     }
     let bytes = new Uint8Array(0);
     let length = 0;

@@ -2,7 +2,6 @@
 
 const encoder = new TextEncoder();
 const decoder = new TextDecoder("utf-8", { ignoreBOM: true });
-const strictDecoder = new TextDecoder("utf-8", { ignoreBOM: true, fatal: true });
 
 /** A lone surrogate becomes U+FFFD. */
 export function toBytes(text: string): Uint8Array {
@@ -16,15 +15,6 @@ export function toBytesInto(text: string, target: Uint8Array): number {
 /** Keeps a leading BOM, and turns invalid bytes into U+FFFD. */
 export function fromBytes(bytes: Uint8Array, start = 0, end = bytes.length): string {
   return decoder.decode(end - start === bytes.length ? bytes : bytes.subarray(start, end));
-}
-
-/** Returns nothing unless the bytes are UTF-8. */
-export function fromValidBytes(bytes: Uint8Array): string | undefined {
-  try {
-    return strictDecoder.decode(bytes);
-  } catch {
-    return undefined;
-  }
 }
 
 /** The size in bytes of the character that begins with this byte. */

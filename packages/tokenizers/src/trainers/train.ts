@@ -1,6 +1,5 @@
-import { invalidArgument } from "@pollen-ml/core";
+import { invalidArgument, throwIfAborted } from "@pollen-ml/core";
 import { platform } from "#platform";
-import { throwIfAborted } from "../abort.js";
 import { type AddedToken, addedTokenFrom, addedTokenJson } from "../added-tokens/added-token.js";
 import { Fields } from "../config/fields.js";
 import type { ComponentJson, TokenizerJson } from "../config/types.js";
