@@ -11,7 +11,7 @@ import { Dialer } from "./network/dialer.js";
 import { loadIdentity } from "./network/identity.js";
 import { Keeper } from "./network/keeper.js";
 import { Routing, routingHandlers } from "./network/neighbours.js";
-import { createNode, type NetworkOptions, stopNode } from "./network/node.js";
+import { createNode, type NetworkOptions, peerStoreSweeps, stopNode } from "./network/node.js";
 import { abortable } from "./rpc/cancellation.js";
 import { Client } from "./rpc/client.js";
 import { Server } from "./rpc/server.js";
@@ -189,6 +189,7 @@ export class Peer {
   async #listen(gate: Gate | undefined): Promise<void> {
     this.#server.add(Routing, routingHandlers(this), {});
     await this.#channels.start();
+    if (this.#ownsNode) this.#keeper.add(peerStoreSweeps(this.libp2p));
     if (gate) this.#swarm = await Swarm.attach(this, gate, this.#dialer, this.#keeper);
     try {
       if (this.#ownsNode) await this.libp2p.start();

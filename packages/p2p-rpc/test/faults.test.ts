@@ -318,6 +318,23 @@ test("a quiet connection is kept while it answers pings, and dropped once it is 
   });
 });
 
+test("a peer that came once is forgotten within the day", async () => {
+  const { server, client } = await startPair("native");
+  const remembered = async () =>
+    (await collect(server.libp2p.components.datastore.queryKeys({ prefix: "/peers" }))).map(String);
+  const isRemembered = async () =>
+    (await remembered()).some((key) => key.endsWith(client.libp2p.peerId.toCID().toString()));
+  await eventually(async () => expect(await isRemembered()).toBe(true));
+  await client.stop();
+  await eventually(() => expect(server.connectedPeers).toEqual([]));
+  vi.useFakeTimers({ toFake: ["Date"] });
+  onTestFinished(() => vi.useRealTimers());
+  await eventually(async () => {
+    vi.setSystemTime(Date.now() + 24 * 3600 * 1000);
+    expect(await isRemembered()).toBe(false);
+  });
+});
+
 test("calls over the limit wait their turn, and one that gives up is let go at once", async () => {
   const gate = Promise.withResolvers();
   let started = 0;

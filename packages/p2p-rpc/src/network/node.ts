@@ -11,6 +11,7 @@ import { BlackHoleDatastore } from "datastore-core/black-hole";
 import { createLibp2p } from "libp2p";
 import { parseMultiaddr } from "./addresses.js";
 import { type EncrypterFactory, type Encryption, encrypter } from "./encryption.js";
+import type { Duty } from "./keeper.js";
 import { logger } from "./logger.js";
 import { multiplexer } from "./multiplexer.js";
 import { guardedWebSockets } from "./websockets.js";
@@ -31,6 +32,7 @@ export interface NetworkOptions {
 const MAX_CONNECTIONS = 1000;
 const MAX_HANDSHAKES = 256;
 const MAX_RELAYED_PEERS = 256;
+const SWEEP_MS = 3600 * 1000;
 /** Several services may ping at once, and a peer that runs libp2p's monitor hangs up if its ping is refused. */
 const PING_STREAMS = 32;
 /** Identify lists every handle, and a peer whose list is refused is never routed to. The default is 8 KiB. */
@@ -79,6 +81,16 @@ export async function createNode(
       ...(options.relayServer ? { relay } : {}),
     },
   });
+}
+
+/** libp2p frees what it knows of a long-gone peer only on reading it, and a passer-by is never read again. */
+export function peerStoreSweeps(libp2p: Libp2p): () => Duty[] {
+  let sweptAt = Date.now();
+  function run() {
+    sweptAt = Date.now();
+    return libp2p.peerStore.all();
+  }
+  return () => (Date.now() - sweptAt < SWEEP_MS ? [] : [{ key: "sweep", run }]);
 }
 
 interface Debouncers {
