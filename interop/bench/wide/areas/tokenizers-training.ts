@@ -45,6 +45,7 @@ export async function run(): Promise<void> {
         }),
         beside: {
           name: PEER,
+          // The binding cannot turn its progress bars off, which leaves blank lines between the rows.
           prepare: training(() => PeerTokenizer.fromString(JSON.stringify(json)).train([file])),
         },
       });

@@ -50,9 +50,10 @@ export class MergeQueue {
   }
 
   #offer(pair: number, link: number): void {
-    const { lefts, rights, counts } = this.#pairs;
-    const count = counts[pair];
-    if (count >= this.#floor) this.#push({ pair, left: lefts[pair], right: rights[pair], link, count });
+    const pairs = this.#pairs;
+    const count = pairs.counts[pair];
+    if (count >= this.#floor)
+      this.#push({ pair, left: pairs.leftOf(pair), right: pairs.rightOf(pair), link, count });
     else if (count > 0) this.#waiting.push(pair, link);
   }
 
