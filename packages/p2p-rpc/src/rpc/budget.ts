@@ -23,7 +23,7 @@ export class Pool {
 }
 
 /** One connection's part of a pool. */
-export class Allowance {
+class Allowance {
   used = 0;
 
   constructor(readonly pool: Pool) {}
