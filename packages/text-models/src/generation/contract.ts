@@ -1,7 +1,7 @@
 import { invalidArgument, type PollenError } from "@pollen-ml/core";
 import type { ModelInfo } from "@pollen-ml/model-runtime";
 import { z } from "zod";
-import { numeric } from "../validation.js";
+import { numeric } from "../numeric.js";
 
 // What a model that writes text takes and gives. Routes know only this, so the model may be on another machine.
 

@@ -1,7 +1,7 @@
 import { validate } from "@pollen-ml/core";
 import type { Parameters } from "@pollen-ml/model-runtime";
 import { z } from "zod";
-import { numeric } from "../validation.js";
+import { numeric } from "../numeric.js";
 
 const TextParameters = z.object({
   truncate: z.boolean().default(true),

@@ -19,10 +19,6 @@ interface CacheView {
 }
 
 const LOG_ONLY_FATAL = 4;
-/** A whole model's next step comes sooner than a sleeping thread would wake. */
-const SPIN_BRIEFLY = { "intra_op.spin_duration_us": "1000" };
-/** Threads that spin on after a step would take the cores from the next span. */
-const NEVER_SPIN_ON = { force_spinning_stop: "1" };
 
 /**
  * Runs a graph into outputs that are given. Node's binding would then copy each of them, which for the cache
@@ -56,7 +52,6 @@ export class Engine {
   }
 
   static async load(settings: SpanSettings): Promise<Engine> {
-    const { from, to, config } = settings;
     const session = await ort.InferenceSession.create(settings.path, {
       executionProviders: [settings.device],
       intraOpNumThreads: settings.threads,
@@ -64,7 +59,9 @@ export class Engine {
       logSeverityLevel: LOG_ONLY_FATAL,
       // Shapes change as sessions grow, and a plan would be kept for each.
       enableMemPattern: false,
-      extra: { session: to - from === config.layers.length ? SPIN_BRIEFLY : NEVER_SPIN_ON },
+      // Threads that spin on after a step would take the cores from the next span. Told only to stop, one may
+      // still spin for a millisecond.
+      extra: { session: { force_spinning_stop: "1", "intra_op.spin_duration_us": "100" } },
     }).catch((error) => Promise.reject(sessionFailure(error, settings)));
     return new Engine(session, settings);
   }

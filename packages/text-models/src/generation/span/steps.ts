@@ -1,7 +1,7 @@
 import { invalidArgument, validate } from "@pollen-ml/core";
 import type { InferRequest, LayerRange, ModelInfo } from "@pollen-ml/model-runtime";
 import { z } from "zod";
-import { numeric } from "../../validation.js";
+import { numeric } from "../../numeric.js";
 import { SAMPLING } from "../contract.js";
 import type { DecoderConfig } from "../decoder/config.js";
 import type { Step } from "./messages.js";
