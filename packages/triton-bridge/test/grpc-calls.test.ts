@@ -121,6 +121,20 @@ test("messages that are still arriving share a budget, which a caller who leaves
   }
 });
 
+test("a caller who falls silent inside a message is dropped, and one between messages is kept", async () => {
+  const open = await serve();
+  vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
+  onTestFinished(() => vi.useRealTimers());
+  const [idle, silent] = [open(ModelStreamInfer), open(ModelStreamInfer)];
+  const large = Array(30_000).fill(1);
+  idle.stream.write(frame(request(...large)));
+  await once(idle.stream, "response");
+  silent.stream.write(frame(request(1)).subarray(0, 9));
+  await vi.waitUntil(() => vi.advanceTimersByTime(300_000) && silent.code, { timeout: 10_000 });
+  idle.stream.end(frame(request(2)));
+  expect([silent.code, await idle.values()]).toEqual([status.DEADLINE_EXCEEDED, [large, [2]]]);
+}, 30_000);
+
 test("chunks join to their bytes, aligned where asked, whether or not their length was declared", () => {
   const chunkLists = fc.array(fc.uint8Array({ minLength: 1, maxLength: 300 }), { minLength: 2 });
   const property = fc.property(chunkLists, fc.boolean(), fc.nat(20), (chunks, isDeclared, alignedAt) => {

@@ -279,3 +279,24 @@ test("gRPC: a caller that leaves takes its large request with it, and the client
     5,
   ]);
 });
+
+test("an answer too large for a gRPC message fails alone", async () => {
+  const { grpc, registry } = await serve();
+  const block = new Tensor("FP32", [1, 2 ** 24], new Float32Array(2 ** 24));
+  const outputs = Array.from({ length: 64 }, (_, index) => ({ ...x, name: `y${index}` }));
+  const answer = { outputs: Object.fromEntries(outputs.map(({ name }) => [name, block])) };
+  const runner = { freeSlots: 1, run: async () => [answer], stop: async () => {} };
+  await registry.add(new ScheduledModel({ ...info, name: "huge", outputs }, runner));
+  const huge = { ...message("a"), model_name: "huge" };
+  const tooLarge = expect.stringContaining("MAX_GRPC_MESSAGE");
+
+  const call = grpc.ModelStreamInfer();
+  call.write(huge);
+  call.end(message("b"));
+  const replies = (await call.toArray()).map((reply) => [reply.infer_response.id, reply.error_message]);
+  expect(replies).toEqual([
+    ["a", tooLarge],
+    ["b", ""],
+  ]);
+  expect(await new Promise((resolve) => grpc.ModelInfer(huge, resolve))).toMatchObject({ details: tooLarge });
+});

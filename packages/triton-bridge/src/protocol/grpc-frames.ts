@@ -4,6 +4,8 @@ import { Joiner } from "./chunks.js";
 
 /** A compression flag and a big-endian length come before each message. */
 export const PREFIX_BYTES = 5;
+/** The most that the prefix can announce. */
+const MAX_GRPC_MESSAGE: Limit = { name: "MAX_GRPC_MESSAGE", max: 2 ** 32 - 1, unit: "bytes" };
 
 export interface Frame {
   readonly isCompressed: boolean;
@@ -12,9 +14,11 @@ export interface Frame {
 
 /** Returns false where the writer should wait for `drain`. */
 export function writeMessage(stream: Writable, message: readonly Uint8Array[], isLast: boolean): boolean {
+  const length = lengthOf(message);
+  checkLimit("the message", length, MAX_GRPC_MESSAGE);
   let last: Uint8Array = Buffer.allocUnsafe(PREFIX_BYTES + message[0].length);
   last[0] = 0;
-  (last as Buffer).writeUInt32BE(lengthOf(message), 1);
+  (last as Buffer).writeUInt32BE(length, 1);
   last.set(message[0], PREFIX_BYTES);
   stream.cork();
   for (let index = 1; index < message.length; index++) {

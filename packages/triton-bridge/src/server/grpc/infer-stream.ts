@@ -88,7 +88,7 @@ export class InferStream {
   ): Promise<void> {
     // Settled at once, so that an early failure does not count as unhandled while it waits its turn.
     const write = answer.then(
-      (reply) => () => reply && this.#write(reply),
+      (reply) => () => reply && this.#write(reply).catch((error) => this.#writeError(message, error)),
       (error) => () => this.#writeError(message, error),
     );
     this.#lastReply = this.#lastReply.then(async () => (await write)());

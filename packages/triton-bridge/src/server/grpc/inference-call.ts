@@ -22,6 +22,12 @@ const HEADERS = {
 const WITH_TRAILERS = { waitForTrailers: true };
 const OK = { "grpc-status": status.OK };
 const MS_PER_UNIT: Readonly<Record<string, number>> = { H: 36e5, M: 6e4, S: 1e3, m: 1, u: 1e-3, n: 1e-6 };
+/** A caller whose network is cut never closes, and would keep its part of the budget for ever. */
+const MAX_SILENCE_MS = 300_000;
+const SILENT = {
+  code: status.DEADLINE_EXCEEDED,
+  details: `nothing more of the message came for ${MAX_SILENCE_MS / 1000} s`,
+};
 
 /**
  * A `ModelInfer` or `ModelStreamInfer` call, straight on its HTTP/2 stream. grpc-js copies each tensor three
@@ -42,6 +48,7 @@ export class InferenceCall {
   #sawLast = false;
   #trailers: Record<string, string | number> = OK;
   #deadline: NodeJS.Timeout | undefined;
+  #silence: NodeJS.Timeout | undefined;
   #drained: Promise<void> | undefined;
   #onDrained: (() => void) | undefined;
 
@@ -142,10 +149,16 @@ export class InferenceCall {
       else this.#decode(bytes);
     }
     if (!this.#reader) return;
+    clearTimeout(this.#silence);
     if (this.#paused || this.#decompressing) this.#stream.pause();
-    else if (!this.#sawLast) this.#stream.resume();
+    else if (!this.#sawLast) this.#awaitMore(this.#reader);
     else if (this.#reader.isInsideMessage) this.#refuse(invalidArgument("the call ended inside a message"));
     else this.#listener?.onLast();
+  }
+
+  #awaitMore({ isInsideMessage }: FrameReader): void {
+    if (isInsideMessage) this.#silence = setTimeout(() => this.end(SILENT), MAX_SILENCE_MS);
+    this.#stream.resume();
   }
 
   async #decompress(bytes: Buffer): Promise<void> {
@@ -184,6 +197,7 @@ export class InferenceCall {
     this.#frames.length = 0;
     this.#hold(-this.#heldBytes);
     clearTimeout(this.#deadline);
+    clearTimeout(this.#silence);
     this.#onDrained?.();
     // What the caller still sends is dropped, so that it gets to read the status.
     this.#stream.resume();
