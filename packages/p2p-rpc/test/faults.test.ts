@@ -304,11 +304,12 @@ test("a quiet connection is kept while it answers pings, and dropped once it is 
   const [server, client] = [await startPeer(), await startPeer()];
   const sockets = await connectThroughProxy(client, server);
   const connections = () => [client, server].map((peer) => peer.connectedPeers.length);
+  await eventually(() => expect(connections()).toEqual([1, 1]));
+  const pings = [client, server].map((peer) => vi.spyOn(peer.libp2p.getConnections()[0].muxer, "ping"));
   for (let round = 0; round < 4; round++) {
-    await new Promise((resolve) => setTimeout(resolve, 50));
-    const heard = Promise.all(sockets.map((socket) => once(socket, "data")));
     vi.advanceTimersByTime(8000);
-    await heard;
+    const roundTrips = await Promise.all(pings.map(({ mock }) => mock.results[round]?.value));
+    expect(roundTrips).toEqual([expect.any(Number), expect.any(Number)]);
   }
   expect(connections()).toEqual([1, 1]);
   for (const socket of sockets) socket.unpipe();
