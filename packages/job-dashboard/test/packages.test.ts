@@ -203,6 +203,17 @@ describe("an archive", () => {
     });
     expect(readdirSync(manager.log(job.id).folder)).toEqual(["outputs"]);
   });
+
+  it("with a damaged file that cannot be written either fails only its job", async () => {
+    const { manager, run } = openManager();
+    const archive = await zip({ "a/b": "", a: Buffer.alloc(2e7) });
+    const header = archive.lastIndexOf("PK\x03\x04", undefined, "latin1");
+    const dataStart = header + 30 + archive.readUInt16LE(header + 26) + archive.readUInt16LE(header + 28);
+    await manager.packages.put("a.zip", [archive.fill(0xff, dataStart, dataStart + 8)]);
+    const job = await run("true", { runtime_env: { working_dir: "gcs://a.zip" } });
+    expect(job.message).toMatch(/'a' cannot be unpacked/);
+    expect(await run("true")).toMatchObject({ status: "SUCCEEDED" });
+  });
 });
 
 describe("runtime_env", () => {

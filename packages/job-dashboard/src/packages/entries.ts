@@ -51,15 +51,18 @@ async function* zipEntries(path: string): AsyncGenerator<Entry> {
         kind: isLink ? "other" : entry.fileName.endsWith("/") ? "folder" : "file",
         bytes: entry.uncompressedSize,
         executable: (mode & 0o100) !== 0,
-        content: () =>
-          isSmall && entry.canDecodeFileData()
-            ? readWhole(zip, entry, file.fd)
-            : zip.openReadStreamPromise(entry),
+        content: async () =>
+          isSmall && entry.canDecodeFileData() ? readWhole(zip, entry, file.fd) : readInPieces(zip, entry),
       };
     }
   } finally {
     await file.close();
   }
+}
+
+/** The stream is opened only when it is read, as one that fails with no reader would stop the process. */
+async function* readInPieces(zip: Yauzl.ZipFile, entry: Yauzl.Entry): AsyncGenerator<Uint8Array> {
+  yield* await zip.openReadStreamPromise(entry);
 }
 
 async function readWhole(zip: Yauzl.ZipFile, entry: Yauzl.Entry, descriptor: number): Promise<Uint8Array> {
