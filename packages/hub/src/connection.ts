@@ -1,4 +1,4 @@
-import { messageOf, PollenError, toPollenError } from "@pollen-ml/core";
+import { abortListeners, messageOf, PollenError, toPollenError } from "@pollen-ml/core";
 import { EnvHttpProxyAgent, fetch, type Response } from "undici";
 import type { Settings } from "./settings.js";
 
@@ -40,7 +40,7 @@ export class Connection {
     this.#signal = signal;
     this.#dispatcher = agentFor(settings, timeoutMs);
     if (signal?.aborted) this.#abort();
-    signal?.addEventListener("abort", this.#abort);
+    if (signal) abortListeners(signal).add(this.#abort);
   }
 
   /** `fetch` drops the token when a redirect leaves the hub's origin. */
@@ -69,7 +69,7 @@ export class Connection {
 
   /** Drops any reply that is not read to its end. */
   close(): void {
-    this.#signal?.removeEventListener("abort", this.#abort);
+    if (this.#signal) abortListeners(this.#signal).delete(this.#abort);
     this.#abort();
   }
 

@@ -3,7 +3,7 @@ import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { readdir, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { downloadFile, openRepository } from "../src/index.js";
 import { mockHub } from "./mock-hub.js";
 
@@ -121,6 +121,17 @@ test.each([
   };
   await expect(read(100, 100)).rejects.toMatchObject({ code });
   await dropped;
+});
+
+test("many reads share a signal without a warning", async () => {
+  const hub = await mockHub({ weights: WEIGHTS });
+  const { signal } = new AbortController();
+  const { read } = (await openRepository("org/model", { ...hub.options, signal })).remote("weights");
+  const warn = vi.spyOn(process, "emitWarning");
+  onTestFinished(() => warn.mockRestore());
+  await read(0, 1);
+  await Promise.all(Array.from({ length: 30 }, (_, offset) => read(offset, 1)));
+  expect(warn).not.toHaveBeenCalled();
 });
 
 test("a failing hub is tried three times", async () => {
