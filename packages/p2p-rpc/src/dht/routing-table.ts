@@ -14,8 +14,10 @@ interface Entry {
 }
 
 const FIRST_RETRY_SECONDS = 2;
-/** With the delay doubling, a silent peer is forgotten after about half an hour. */
-const MAX_RETRIES = 10;
+/** Steep, since each try costs a dial and a search, and a peer that comes back makes itself known. */
+const RETRY_GROWTH = 4;
+/** A silent peer is forgotten after three quarters of an hour. */
+const MAX_RETRIES = 5;
 const MAX_SILENT_PEERS = 1024;
 
 /** Kademlia's buckets, and the peers that have stopped answering. A full bucket keeps its older contacts. */
@@ -91,7 +93,7 @@ export class RoutingTable {
       if (silence.retryAt > now) continue;
       if (++silence.retries > MAX_RETRIES) this.#silent.delete(peerId);
       else due.push(peerId);
-      silence.retryAt = now + FIRST_RETRY_SECONDS * 2 ** (silence.retries - 1);
+      silence.retryAt = now + FIRST_RETRY_SECONDS * RETRY_GROWTH ** silence.retries;
     }
     let quietest: Entry | undefined;
     for (const entry of this.#entries.values())

@@ -5,6 +5,8 @@ const MAX_RETRY_MS = 8000;
 export interface Duty {
   readonly key: string;
   run(): Promise<unknown>;
+  /** How long to wait after this failure, if not the usual time. */
+  restMs?(error: unknown): number | undefined;
 }
 
 /** Runs each duty that is due, once at a time, and waits longer after each failure in a row. */
@@ -21,7 +23,7 @@ export class Keeper {
   tick(): void {
     const previous = this.#attempts;
     this.#attempts = new Map();
-    for (const { key, run } of this.#sources.flatMap((due) => [...due()])) {
+    for (const { key, run, restMs } of this.#sources.flatMap((due) => [...due()])) {
       if (this.#attempts.has(key)) continue;
       const attempt = previous.get(key) ?? { delayMs: TICK_MS / 2, notBefore: 0 };
       this.#attempts.set(key, attempt);
@@ -29,8 +31,8 @@ export class Keeper {
       attempt.notBefore = Infinity;
       run().then(
         () => this.#attempts.delete(key),
-        () => {
-          attempt.notBefore = performance.now() + attempt.delayMs;
+        (error) => {
+          attempt.notBefore = performance.now() + (restMs?.(error) ?? attempt.delayMs);
           attempt.delayMs = Math.min(attempt.delayMs * 2, MAX_RETRY_MS);
         },
       );

@@ -3,9 +3,9 @@ import type { IdentifyResult } from "@libp2p/interface";
 import { multiaddr } from "@multiformats/multiaddr";
 import { PollenError } from "@pollen-ml/core";
 import { msgpack } from "@pollen-ml/tensor-serialization/hivemind";
-import type { JoinError } from "../errors.js";
+import { describeCause, type JoinError } from "../errors.js";
 import { parsePeerId, parseRemote, type Remote } from "../network/addresses.js";
-import { dialAny, redials } from "../network/bootstrap.js";
+import { dialAny } from "../network/bootstrap.js";
 import type { Dialer } from "../network/dialer.js";
 import type { Duty, Keeper } from "../network/keeper.js";
 import type { Peer } from "../peer.js";
@@ -36,8 +36,23 @@ const MAX_ADDRESSES = 16;
 const SYNC_TIMEOUT_MS = 3000;
 /** A restarted member starts after this even if no one has answered, and goes on trying. */
 const REJOIN_WAIT_MS = 3000;
+const STOPPED_REST_MS = 60_000;
 
 const withoutPeerId = (address: string, id: string) => address.replace(new RegExp(`/p2p/${id}$`), "");
+
+const remoteOf = ({ id, addresses }: Member): Remote => ({
+  id,
+  addresses: addresses.map((address) => multiaddr(address)),
+});
+
+/** A closed port means that the member has stopped, not that it is cut off. It dials the others when it starts. */
+function restIfStopped(error: unknown): number | undefined {
+  return describeCause(error)
+    .split("; ")
+    .every((cause) => cause.includes("ECONNREFUSED"))
+    ? STOPPED_REST_MS
+    : undefined;
+}
 
 /** A private swarm, as one of its peers sees it. */
 export class Swarm {
@@ -151,7 +166,7 @@ export class Swarm {
       ];
       state.members[state.founderId] = { addresses, lastSeenAt: Date.now() };
     }
-    const contacts = this.#contacts();
+    const contacts = this.#contacts().map(remoteOf);
     if (contacts.length === 0) return;
     // Only the founder, who is first, can act on an invite, and the others may refuse this peer until it has.
     const dialling = invite
@@ -181,12 +196,11 @@ export class Swarm {
     );
   }
 
-  #contacts(): Remote[] {
+  #contacts(): Member[] {
     return this.members()
       .filter(({ addresses }) => addresses.length > 0)
       .sort((a, b) => Number(b.isFounder) - Number(a.isFounder) || b.lastSeenAt - a.lastSeenAt)
-      .slice(0, KEPT_MEMBERS + 1)
-      .map(({ id, addresses }) => ({ id, addresses: addresses.map((address) => multiaddr(address)) }));
+      .slice(0, KEPT_MEMBERS + 1);
   }
 
   #remember({ peerId, listenAddrs }: IdentifyResult): void {
@@ -211,8 +225,11 @@ export class Swarm {
   *#duties(): Iterable<Duty> {
     this.#dropStrangers();
     const connected = new Set(this.#peer.connectedPeers);
-    const isAnyMissing = Object.keys(this.#membership.state.members).some((id) => !connected.has(id));
-    if (isAnyMissing) yield* redials(this.#peer, this.#dialer, this.#contacts());
+    for (const member of this.#contacts()) {
+      if (member.connected) continue;
+      const run = () => this.#dialer.connect(remoteOf(member));
+      yield { key: `dial ${member.id}`, run, restMs: member.isFounder ? undefined : restIfStopped };
+    }
     if (this.#membership.needsCertificate) this.#behind.add(this.founderId);
     for (const id of this.#behind) {
       if (connected.has(id)) yield { key: `sync ${id}`, run: () => this.#sync(id) };
