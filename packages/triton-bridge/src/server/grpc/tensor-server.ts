@@ -8,6 +8,7 @@ const FRAME_BYTES = 2 ** 20;
 /**
  * A server that takes large tensors without a round trip per 64 KiB, and offers each call to `take` before
  * grpc-js sees it. grpc-js has options for neither, so this reaches the HTTP/2 server that it keeps private.
+ * That is why its version is pinned.
  */
 export function createTensorServer(
   options: ServerOptions,
