@@ -2,6 +2,7 @@ import { createHash } from "node:crypto";
 import { createReadStream, existsSync } from "node:fs";
 import { mkdir, mkdtemp, readdir, readFile, rename, rm, stat, writeFile } from "node:fs/promises";
 import { join } from "node:path";
+import { PollenError } from "@pollen-ml/core";
 import { hubHome, withLock } from "@pollen-ml/hub";
 import type { OnnxGraph } from "@pollen-ml/model-runtime/onnx-graph";
 import type { Checkpoint } from "./checkpoint.js";
@@ -12,6 +13,9 @@ export interface GraphRecipe {
   readonly variant: string;
   /** Everything that decides the graph, with the identity of the weights and the builder's own version. */
   readonly settings: unknown;
+  readonly checkpoint: Checkpoint;
+  /** What `identifyWeights` gave for the checkpoint. */
+  readonly identity: string;
   /** May write weights into `folder`, where the graph will be saved. */
   build(folder: string): Promise<OnnxGraph>;
 }
@@ -84,6 +88,11 @@ export async function cachedGraph(
     for (const stale of await readdir(home)) await rm(join(home, stale), { recursive: true, force: true });
     const temporary = await mkdtemp(join(home, "building-"));
     const graph = await recipe.build(temporary);
+    if ((await identifyWeights(files, recipe.checkpoint, options)) !== recipe.identity)
+      throw new PollenError(
+        "UNAVAILABLE",
+        `the weights of ${files.reference} changed while it was being loaded`,
+      );
     await graph.save(join(temporary, GRAPH_FILE), { externalData: true, signal });
     await rename(temporary, folder);
   };

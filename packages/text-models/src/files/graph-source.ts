@@ -35,14 +35,12 @@ export async function findGraph(
   if (!obstacle && hasCheckpoint(files)) {
     const encoderConfig = readEncoderConfig(config, `config.json of ${files.reference}`);
     const checkpoint = await Checkpoint.open(files);
+    const identity = await identifyWeights(files, checkpoint, cache);
     const recipe = {
       variant: encoder.precision,
-      settings: [
-        ENCODER_GRAPH_VERSION,
-        encoderConfig,
-        encoder,
-        await identifyWeights(files, checkpoint, cache),
-      ],
+      settings: [ENCODER_GRAPH_VERSION, encoderConfig, encoder, identity],
+      checkpoint,
+      identity,
       build: () => buildEncoderGraph(encoderConfig, checkpoint, encoder),
     };
     return { path: await cachedGraph(files, recipe, cache), built: true };

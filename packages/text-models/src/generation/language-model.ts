@@ -38,6 +38,7 @@ export class LanguageModel {
   readonly weights: string;
   readonly #files: ModelFiles;
   readonly #config: DecoderConfig;
+  readonly #identity: string;
   readonly #options: LanguageModelOptions;
   readonly #precision: WeightPrecision;
 
@@ -49,6 +50,7 @@ export class LanguageModel {
   ) {
     this.#files = files;
     this.#config = config;
+    this.#identity = identity;
     this.#options = options;
     this.#precision = options.precision ?? "fp32";
     this.name = options.name ?? files.name;
@@ -122,6 +124,8 @@ export class LanguageModel {
     const recipe = {
       variant: `${span.precision}-${from}-${to}`,
       settings: [DECODER_GRAPH_VERSION, this.weights],
+      checkpoint,
+      identity: this.#identity,
       build: (folder: string) => buildSpanGraph(span, checkpoint, folder, this.#options.signal),
     };
     return cachedGraph(files, recipe, this.#options);

@@ -82,6 +82,16 @@ describe("loading", () => {
     expect(await openAs(original)).toEqual(before);
   });
 
+  test("weights that are saved over an open model are not cached as its own", async () => {
+    const [folder, graphDirectory] = [writeTinyDecoder(scratch()), scratch()];
+    const model = await LanguageModel.open(folder, { graphDirectory });
+    writeTinyDecoder(folder, { seed: 2 });
+    await expect(loadSpan(model)).rejects.toThrow(/weights of .* changed/);
+    writeTinyDecoder(folder);
+    const [restored, fresh] = [await loadSpan(model), await loadSpan(await openTiny())];
+    expect(await logitsOf(step(restored, "a", 0, [5]))).toEqual(await logitsOf(step(fresh, "a", 0, [5])));
+  });
+
   test("a span downloads only its own layers, or the whole file from a hub without ranges", async () => {
     const files = tinyDecoderFiles();
     const weights = files["model.safetensors"];
