@@ -4,7 +4,7 @@ export {
   encodeGrpcRequest,
   encodeGrpcResponse,
 } from "./grpc-infer.js";
-export type { ModelInferRequest, ModelInferResponse, ModelStreamInferResponse } from "./grpc-messages.js";
+export type { ModelInferRequest, ModelStreamInferResponse } from "./grpc-messages.js";
 export {
   type ControlMessage,
   type ControlMethod,
