@@ -80,28 +80,27 @@ function fieldStart(type: string, field: string): (length: number) => Uint8Array
   return (length) => protobuf.Writer.create().uint32(tag).uint32(length).finish();
 }
 
-const rawInputStart = fieldStart("ModelInferRequest", "raw_input_contents");
-const rawOutputStart = fieldStart("ModelInferResponse", "raw_output_contents");
 const inferResponseStart = fieldStart("ModelStreamInferResponse", "infer_response");
 const allSmall = (raw: readonly Uint8Array[]) => raw.every(({ length }) => length < JOIN_BELOW_BYTES);
 
 // Serialised messages as chunks, in which large tensors are viewed instead of copied.
 
-export function inferRequestChunks(message: ModelInferRequest): Uint8Array[] {
-  const serialize = inferenceService.ModelInfer.requestSerialize;
-  const raw = message.raw_input_contents;
-  if (allSmall(raw)) return [serialize(message)];
-  const fields = raw.flatMap((bytes) => [rawInputStart(bytes.length), bytes]);
-  return [serialize({ ...message, raw_input_contents: [] }), ...fields];
+function chunker<Field extends string, Message extends Record<Field, readonly Uint8Array[]>>(
+  type: string,
+  field: Field,
+  serialize: (message: Message) => Uint8Array,
+): (message: Message) => Uint8Array[] {
+  const start = fieldStart(type, field);
+  return (message) => {
+    const raw = message[field];
+    if (allSmall(raw)) return [serialize(message)];
+    return [serialize({ ...message, [field]: [] }), ...raw.flatMap((bytes) => [start(bytes.length), bytes])];
+  };
 }
 
-export function inferResponseChunks(message: ModelInferResponse): Uint8Array[] {
-  const serialize = inferenceService.ModelInfer.responseSerialize;
-  const raw = message.raw_output_contents;
-  if (allSmall(raw)) return [serialize(message)];
-  const fields = raw.flatMap((bytes) => [rawOutputStart(bytes.length), bytes]);
-  return [serialize({ ...message, raw_output_contents: [] }), ...fields];
-}
+const { requestSerialize, responseSerialize } = inferenceService.ModelInfer;
+export const inferRequestChunks = chunker("ModelInferRequest", "raw_input_contents", requestSerialize);
+export const inferResponseChunks = chunker("ModelInferResponse", "raw_output_contents", responseSerialize);
 
 /** A message with an error has no tensors. */
 export function streamResponseChunks(message: ModelStreamInferResponse): Uint8Array[] {
