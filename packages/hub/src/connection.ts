@@ -1,4 +1,4 @@
-import { abortListeners, messageOf, PollenError, toPollenError } from "@pollen-ml/core";
+import { abortListeners, messageOf, PollenError, throwIfAborted } from "@pollen-ml/core";
 import { EnvHttpProxyAgent, fetch, type Response } from "undici";
 import type { Settings } from "./settings.js";
 
@@ -58,7 +58,7 @@ export class Connection {
 
   /** Throws what a failed request or body means to the caller. */
   fail(cause: unknown): never {
-    if (this.#signal?.aborted) throw toPollenError(this.#signal.reason, "CANCELLED");
+    throwIfAborted(this.#signal);
     const hub = `the hub at ${this.#settings.endpoint}`;
     throw new PollenError(
       "UNAVAILABLE",

@@ -1,5 +1,5 @@
 import type { Worker } from "node:worker_threads";
-import { type ErrorCode, PollenError, toPollenError } from "@pollen-ml/core";
+import { type ErrorCode, PollenError, throwIfAborted, toPollenError } from "@pollen-ml/core";
 import { bytesOf, elementsOf } from "../bytes.js";
 import type { FixedDType, TypedArray } from "../dtype.js";
 import { elementCount, type Shape, Tensor } from "../tensor.js";
@@ -29,7 +29,7 @@ class CodecThread {
 
   run<T>(input: Uint8Array, toJob: (shared: Uint8Array) => Job, signal?: AbortSignal): Promise<T> {
     const result = this.#queue.then(async () => {
-      if (signal?.aborted) throw toPollenError(signal.reason, "CANCELLED");
+      throwIfAborted(signal);
       const outcome = await this.#exchange(toJob(this.#stage(input)));
       if ("error" in outcome) throw new PollenError(outcome.error.code, outcome.error.message);
       return outcome.result as T;
